@@ -1,0 +1,31 @@
+"""Rebuild the tables of small-object detection papers, and see which of their claims hold.
+
+Each name below loads on first use, so that `import bench` is quick and scoring never imports torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "InputError": "errors",
+    "TrainingError": "errors",
+    "build_model": "models.blueprint",
+    "cost": "models.cost",
+    "dry_run": "studies.dry_run",
+    "listing": "reporting.listings",
+    "load_dataset": "data.loading",
+    "load_model": "training.prediction",
+    "plot": "reporting.plots",
+    "predict": "training.prediction",
+    "reproduce": "reporting.reproduce",
+    "score": "scoring.score",
+    "table": "reporting.tables",
+    "train": "training.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    return getattr(import_module(f"bench.{_HOMES[name]}"), name)

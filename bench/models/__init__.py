@@ -1,0 +1,1 @@
+"""Detectors, their parts, and what they cost. Importing this package does not import torch."""

@@ -1,0 +1,34 @@
+"""What the training loop asks of any detector."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from bench.models.settings import PredictionSettings
+
+
+class Loss(NamedTuple):
+    total: Tensor
+    terms: dict[str, Tensor]  # detached, for the history
+
+
+class Detector(nn.Module, ABC):
+    """Images are (B, 3, H, W) RGB in 0-1, and boxes are in their pixels. `forward` is the network alone."""
+
+    @abstractmethod
+    def loss(self, images: Tensor, targets: Tensor) -> Loss:
+        """`targets` is (T, 6): image, class, centre x, centre y, width, height. Rows of zeros are padding."""
+
+    @abstractmethod
+    def predict(self, images: Tensor, settings: PredictionSettings | None = None) -> Tensor:
+        """(B, K, 6): left, top, right, bottom, score, class, best first. Rows of zeros are padding."""
+
+    def fit_anchors(self, sizes: np.ndarray, image: np.ndarray, rng: np.random.Generator) -> str | None:
+        """Adapt to the (N, 2) sizes of the training boxes, each in image `image[n]`, and say what was done."""
+        return None
+
+    def compilable(self) -> list[nn.Module]:
+        """The parts with static shapes, each of which compiles to one graph."""
+        return []

@@ -1,0 +1,67 @@
+"""Exact greedy non-maximum suppression for a whole batch at once, with no time limit."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from bench.models.settings import PredictionSettings
+
+MAX_CANDIDATES = 30_000
+
+Overlap = Callable[[Tensor, Tensor], Tensor]
+
+
+def pairwise_iou(first: Tensor, second: Tensor) -> Tensor:
+    """(B, N, M) overlaps of corner boxes (B, N, 4) and (B, M, 4)."""
+    left, top, right, bottom = first.permute(2, 0, 1).contiguous().unsqueeze(3)
+    other_left, other_top, other_right, other_bottom = second.permute(2, 0, 1).contiguous().unsqueeze(2)
+    width = torch.minimum(right, other_right).sub_(torch.maximum(left, other_left)).clamp_(min=0)
+    height = torch.minimum(bottom, other_bottom).sub_(torch.maximum(top, other_top)).clamp_(min=0)
+    intersection = width.mul_(height)
+    areas = (right - left) * (bottom - top) + (other_right - other_left) * (other_bottom - other_top)
+    return intersection.div_(areas.sub_(intersection))
+
+
+def candidates(boxes: Tensor, scores: Tensor, confidence: float) -> Tensor:
+    """(B, N, 6) rows of box, score and class, best first. A box enters once for every class that passes."""
+    classes = scores.shape[2]
+    scores = scores.flatten(1)
+    most = min(MAX_CANDIDATES, int((scores > confidence).sum(dim=1).max()))
+    score, index = scores.topk(most, dim=1)
+    box = boxes.gather(1, (index // classes).unsqueeze(2).expand(-1, -1, 4))
+    rows = torch.cat([box, score.unsqueeze(2), (index % classes).unsqueeze(2)], dim=2)
+    return torch.where((score > confidence).unsqueeze(2), rows, 0.0)
+
+
+def suppress(boxes: Tensor, scores: Tensor, settings: PredictionSettings, overlap: Overlap = pairwise_iou) -> Tensor:
+    """Per-class NMS of corner boxes (B, N, 4) with scores (B, N, classes). Returns as `Detector.predict` does.
+
+    Candidates are taken a block at a time, best first, so an image costs nothing once it has its fill.
+    """
+
+    def removes(better: Tensor, worse: Tensor) -> Tensor:
+        same_class = better[:, :, None, 5] == worse[:, None, :, 5]
+        return (overlap(better[..., :4], worse[..., :4]) > settings.nms_iou) & same_class
+
+    ranked, limit = candidates(boxes, scores, settings.confidence), settings.max_detections
+    kept = ranked.new_zeros(len(ranked), limit + 1, 6)  # the extra row takes whatever is not kept
+    counts = torch.zeros(len(ranked), dtype=torch.long, device=ranked.device)
+    block_size = 64 if ranked.is_cpu else 1024  # a CPU wants blocks that fit its cache, a GPU few launches
+    for start in range(0, ranked.shape[1], block_size):
+        (images,) = ((counts < limit) & (ranked[:, start, 4] > 0)).nonzero(as_tuple=True)
+        if not len(images):
+            break
+        block, count = ranked[images, start : start + block_size], counts[images]
+        free = (block[..., 4] > 0) & ~removes(kept[images, : int(count.max())], block).any(dim=1)
+
+        # Within the block, only a box that stays can remove another. Repeating that rule settles on the greedy result.
+        within = removes(block, block).triu(diagonal=1)
+        stays = free
+        while not torch.equal(stays, settled := free & ~(within & stays.unsqueeze(2)).any(dim=1)):
+            stays = settled
+
+        place = count.unsqueeze(1) + stays.cumsum(dim=1) - 1
+        kept[images.unsqueeze(1), torch.where(stays, place, limit).clamp(max=limit)] = block
+        counts[images] = count + stays.sum(dim=1)
+    return kept[:, : min(limit, int(counts.max()))]

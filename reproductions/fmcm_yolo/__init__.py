@@ -1,0 +1,1 @@
+"""FMCM-YOLO. `paper.yaml` holds its rows, recipe and claims."""

@@ -1,0 +1,75 @@
+title: Small object detection algorithm for optical remote sensing images based on fusion attention mechanism
+citation: >-
+  Song Yaolian, Peng Chi, Tang Jingmin, Zhao Xuanzhi, Yu Guicai. Journal of Zhejiang University (Engineering Science)
+  60(4):763-771, 2026. doi:10.3785/j.issn.1008-973X.2026.04.008
+
+data: usod
+protocol: yolov5
+base: yolov5m
+full_model: J
+
+changes:
+  mffm: reproductions.fmcm_yolo.model:MFFM
+  casa: reproductions.fmcm_yolo.model:CASA
+
+rows:
+  A: []
+  B: [p2]
+  C: [mffm]
+  D: [casa]
+  E: [mpdiou]
+  F: [mffm, casa, mpdiou]
+  G: [p2, casa, mpdiou]
+  H: [p2, mffm, mpdiou]
+  I: [p2, mffm, casa]
+  J: [p2, mffm, casa, mpdiou]
+  GIoU: [giou]
+  EIoU: [eiou]
+  SIoU: [siou]
+
+# Every key that is not here keeps the baseline's default.
+recipe:
+  size: {value: 640, source: paper}
+  optimiser: {value: sgd, source: paper}
+  batch: {value: 32, source: guess, reason: "FFCA-YOLO's public code, whose data and baselines the paper follows"}
+  final_lr_factor: {value: 0.2, source: guess, reason: "FFCA-YOLO's public code"}
+  epochs: {value: 300, source: guess, reason: "the table of settings is lost, and 100 is short for a start from scratch"}
+
+guesses:
+  weights: Training starts from scratch, as in FFCA-YOLO's public code. The paper does not say.
+  protocol: Scores come from YOLOv5's own scorer. The paper names none.
+  rows: F to I are J less one change each. The text never describes them.
+  mffm: >-
+    The three dilated branches take a third of the channels each, and every convolution has BatchNorm and SiLU.
+    It acts on each backbone output that enters the neck, the top one after SPPF.
+  casa: >-
+    It replaces the C3 before each head, as the conclusion says; the method says every C3 of the PAN. The block
+    halves its channels, one MLP (reduction 16, at least 4 units) serves both pools, and ReLU comes before the sum, as in equation 7.
+  losses: The five losses of Fig. 7 are compared on the baseline. The paper does not say on which model.
+
+# Scores are in percent and gains in points over the table's first row; parameters are in millions.
+# A number is quoted, so that its printed digits are kept. "higher" is a direction that the paper gives no number for.
+tables:
+  ablation:
+    title: Table 2, ablation
+    rows: [A, B, C, D, E, F, G, H, I, J]
+    metrics: [P, R, mAP50, mAP, params, gflops]
+    values:
+      A: {mAP50: "87.1"}
+      J: {mAP50: "89.9"}
+    derived: {A: [mAP50]}
+    gains:
+      B: {P: "1.2", R: "0.5", mAP50: "0.8", mAP: "0.8"}
+      C: {P: "1.0", R: "1.7", mAP50: "0.7"}
+      D: {P: "2.9", R: "0.9", mAP50: "1.5", mAP: "1.4", params: "0.07"}
+      E: {mAP50: higher}
+      J: {P: "3.8", R: "2.6", mAP50: "2.8", mAP: "2.2", params: higher, gflops: higher}
+    notes:
+      - The text never describes rows F to I. We take them as J less one change each.
+      - Of row E it says only that detection improves, which we read as a higher mAP50.
+
+plots:
+  loss:
+    title: Fig. 7, box loss by epoch
+    curves: {CIoU: A, EIoU: EIoU, SIoU: SIoU, GIoU: GIoU, MPDIoU: E}
+    claim: MPDIoU falls fastest and lowest
