@@ -1,0 +1,60 @@
+"""Images decoded and resized once, into a memory-mapped file that all runs share."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bench.data.dataset import Dataset, Image
+from bench.data.images import decode
+from bench.files import atomic
+from bench.progress import track
+
+GREY = 114
+
+
+@dataclass(frozen=True)
+class PixelCache:
+    pixels: np.ndarray  # (P, 3) uint8: one grey pixel, for whatever lies outside an image, then each image row by row
+    starts: np.ndarray  # (N + 1,)
+    sizes: np.ndarray  # (N, 2): width, height
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        width, height = self.sizes[index]
+        return self.pixels[self.starts[index] : self.starts[index + 1]].reshape(height, width, 3)
+
+    def pictures(self, indices: np.ndarray) -> list[np.ndarray]:
+        return [self[index] for index in indices]
+
+
+def resized_sizes(sizes: np.ndarray, long_side: int) -> np.ndarray:
+    return np.maximum(sizes * long_side // sizes.max(axis=1, keepdims=True), 1)
+
+
+def resized(images: Sequence[Image], long_side: int, smooth: bool) -> Iterator[np.ndarray]:
+    """Decode on all cores. `smooth` shrinks by area, as YOLOv5 validates; it trains on bilinear samples."""
+
+    def load(image: Image) -> np.ndarray:
+        width, height = resized_sizes(np.array([[image.width, image.height]]), long_side)[0].tolist()
+        method = cv2.INTER_AREA if smooth and width < image.width else cv2.INTER_LINEAR
+        return cv2.resize(decode(image.path), (width, height), interpolation=method)
+
+    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
+        for start in range(0, len(images), 64):  # in chunks, so that memory does not grow with the dataset
+            yield from pool.map(load, images[start : start + 64])
+
+
+def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> PixelCache:
+    sizes = resized_sizes(dataset.image_sizes, long_side)
+    starts = np.cumsum([1, *sizes.prod(axis=1)])
+    path = folder / f"{dataset.images_fingerprint}-{long_side}-{'area' if smooth else 'linear'}.rgb"
+    if not path.exists() or path.stat().st_size != 3 * starts[-1]:
+        with atomic(path) as partial, partial.open("wb") as file:
+            file.write(bytes([GREY] * 3))
+            for picture in track(resized(dataset.images, long_side, smooth), "Decoding", len(sizes)):
+                file.write(picture.tobytes())
+    return PixelCache(np.memmap(path, np.uint8, mode="r").reshape(-1, 3), starts, sizes)

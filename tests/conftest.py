@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from bench.data import synthetic
+from bench.data.loading import load_for_training
+from bench.training.recipe import Recipe
+from bench.workspace import Workspace
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("BENCH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the real datasets; see docs/development.md")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A VOC folder of 18 training and 4 validation frames."""
+    folder = tmp_path_factory.mktemp("data") / "scenes"
+    synthetic.write(synthetic.Preset(64, {"train": 18, "val": 4}, (9, 12), (2, 4), 0.0), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Settings under which a run takes a second."""
+    return {"width": 0.03, "depth": 0.1, "size": 64, "batch": 4, "epochs": 1, "max_detections": 20}
+
+
+@pytest.fixture
+def make_job(scenes, tiny, tmp_path):
+    from bench.training.job import Job
+
+    def make(model="yolov5n", seed=0, data=scenes, folder="work", **values):
+        recipe = Recipe().with_values(tiny | values)
+        return Job(model, load_for_training(data), recipe, seed, Workspace(tmp_path / folder))
+
+    return make
