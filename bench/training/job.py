@@ -1,0 +1,144 @@
+"""A run to be: what decides its weights, and how they are made."""
+
+import platform
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+
+from bench.data.cache import cached
+from bench.data.dataset import Dataset
+from bench.errors import InputError, TrainingError
+from bench.files import digest, write_json
+from bench.models.blueprint import Blueprint
+from bench.progress import note
+from bench.training import runs, weights
+from bench.training.batches import ANCHOR_STREAM, Batches
+from bench.training.loop import ENGINE_VERSION, Trainer, best_epoch
+from bench.training.recipe import Recipe
+from bench.training.runs import Run
+from bench.training.speedups import Speedups
+from bench.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Job:
+    model: str
+    dataset: Dataset
+    recipe: Recipe
+    seed: int
+    workspace: Workspace
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        return Blueprint.named(self.model, self.recipe.model.width, self.recipe.model.depth)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that decides the weights. Names do not, so two tables that need the same run share it."""
+        return {
+            "engine": ENGINE_VERSION,
+            "code": self.blueprint.training_code,
+            "recipe": digest(self.recipe.deciding_weights()),
+            "train": self.dataset.split("train").fingerprint,
+            "val": self.dataset.split("val").fingerprint,
+            "seed": self.seed,
+            "start": "scratch",
+        }
+
+    @property
+    def key(self) -> str:
+        return digest(self.identity)
+
+    def finished(self) -> Run | None:
+        folder = self.workspace.runs / self.key
+        run = Run.open(folder) if (folder / runs.RECORD).exists() else None
+        return run if run and run.is_finished else None
+
+    def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, str | None]:
+        """A trainer at its first step, and what became of the anchors."""
+        recipe, train = self.recipe, self.dataset.split("train")
+        cache = cached(train, recipe.plan.size, smooth=False, folder=self.workspace.cache)
+        batches = Batches(train, cache, recipe, self.seed, device)
+        if not len(batches.labels.image):
+            raise InputError(f"{train.name}: no training box lies inside its image.")
+        torch.manual_seed(self.seed)
+        model = self.blueprint.for_training().build(len(train.classes), recipe.loss)
+        anchors = None
+        if recipe.plan.auto_anchor:
+            image, _, corners = batches.labels
+            rng = np.random.default_rng([self.seed, ANCHOR_STREAM])
+            anchors = model.fit_anchors(corners[:, 2:] - corners[:, :2], image, rng)
+        speedups = speedups or Speedups.tuned(device, recipe, recipe.plan.epochs * len(batches))
+        return Trainer(model, batches, recipe, speedups), anchors
+
+    def run(self, device: torch.device, title: str) -> Run:
+        """The finished run, trained now unless it already is."""
+        if run := self.finished():
+            return run
+        folder = self.workspace.runs / self.key
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            note(f"{title}: another command is training this run. Waiting for it.")
+            lock.acquire()
+        try:
+            return self.finished() or self._train(device, title)
+        except torch.OutOfMemoryError:
+            raise TrainingError(
+                f"{device} ran out of memory. Try --set batch={max(1, self.recipe.plan.batch // 2)}."
+            ) from None
+        finally:
+            lock.release()
+
+    def _train(self, device: torch.device, title: str) -> Run:
+        folder, val = self.workspace.runs / self.key, self.dataset.split("val")
+        trainer, anchors = self.trainer(device)
+        record = {
+            "format": runs.FORMAT,
+            "model": self.blueprint.name,
+            "classes": self.dataset.classes,
+            "data": {"name": self.dataset.name, "notices": self.dataset.notices},
+            "seed": self.seed,
+            "identity": self.identity,
+            "recipe": self.recipe.to_json(),
+            "anchors": anchors,
+            "environment": _environment(trainer.speedups),
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+        write_json(folder / runs.RECORD, record)
+        note(f"{title}: run {self.key} on {device}" + (f", with {anchors}" if anchors else ""))
+        val_cache = cached(val, self.recipe.plan.size, smooth=True, folder=self.workspace.cache)
+        trainer.fit(val, val_cache, folder / runs.CHECKPOINT, title)
+
+        # The history marks the run as finished, so it is written after the weights.
+        weights.write(folder / runs.WEIGHTS, trainer.best)
+        write_json(
+            folder / runs.RECORD, record | {"best_epoch": best_epoch(trainer.history), "history": trainer.history}
+        )
+        (folder / runs.CHECKPOINT).unlink()
+        return Run.open(folder)
+
+
+def _environment(speedups: Speedups) -> dict[str, Any]:
+    on_gpu = speedups.device.type == "cuda"
+    return {
+        "python": platform.python_version(),
+        "system": platform.platform(),
+        "hardware": torch.cuda.get_device_name(speedups.device)
+        if on_gpu
+        else f"CPU, {torch.get_num_threads()} threads",
+        "packages": {name: version(name) for name in ("bench", "torch", "numpy", "pillow", "scipy")},
+        "speedups": {name: value if isinstance(value, bool) else str(value) for name, value in vars(speedups).items()},
+    }

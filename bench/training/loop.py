@@ -1,0 +1,126 @@
+"""The training loop."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.data.cache import PixelCache
+from bench.data.dataset import Dataset
+from bench.errors import TrainingError
+from bench.models.detector import Detector
+from bench.models.settings import PredictionSettings
+from bench.progress import bar, duration, note
+from bench.scoring.protocols import yolov5
+from bench.training import schedule, weights
+from bench.training.batches import Batch, Batches
+from bench.training.inference import detect
+from bench.training.optimiser import Optimiser
+from bench.training.recipe import Recipe
+from bench.training.speedups import Speedups
+
+# Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
+ENGINE_VERSION = 1
+
+# Fixed, so that prediction settings never change which checkpoint is kept.
+VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=300)
+
+Epoch = dict[str, float]
+
+
+def fitness(epoch: Epoch) -> float:
+    return 0.1 * epoch["AP50"] + 0.9 * epoch["AP"]
+
+
+def best_epoch(history: list[Epoch]) -> int:
+    """Counted from 1. Of equals it is the last, so a model that finds nothing yet keeps training."""
+    return max(range(len(history), 0, -1), key=lambda epoch: fitness(history[epoch - 1]))
+
+
+class Trainer:
+    """A model in training, with all that is needed to stop after any epoch and go on later."""
+
+    def __init__(self, model: Detector, batches: Batches, recipe: Recipe, speedups: Speedups) -> None:
+        self.model, self.batches, self.recipe, self.speedups = model.train(), batches, recipe, speedups
+        speedups.place(model)
+        self.optimiser = Optimiser(model, recipe, speedups.fused, scale_loss=speedups.dtype == torch.float16)
+        self.best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+        self.history: list[Epoch] = []
+        speedups.compile(model, batches)
+
+    def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        """One batch. Nothing here waits for the device."""
+        with self.speedups.autocast():
+            loss = self.model.loss(self.speedups.arrange(batch.images), batch.targets)
+        terms = torch.stack(list(loss.terms.values()))  # a copy, since a replayed graph overwrites its outputs
+        self.optimiser.step(loss.total, schedule.rates(self.recipe, step, len(self.batches)))
+        return dict(zip(loss.terms, terms, strict=True))
+
+    def train_epoch(self, epoch: int, advance: Callable[[], None] = lambda: None) -> Epoch:
+        """The mean of each loss term over the epoch's batches."""
+        batches, steps = self.batches.epoch(epoch), []
+        full_batches = len(self.batches.cache.sizes) // self.recipe.plan.batch
+        for index in range(len(self.batches)):
+            with self.speedups.begin_step(is_full_batch=index < full_batches):
+                steps.append(self.step(next(batches), epoch * len(self.batches) + index))
+            advance()
+        names = list(steps[0])
+        terms = torch.stack([term for step in steps for term in step.values()]).view(len(steps), -1).cpu().numpy()
+        for index, term in np.argwhere(~np.isfinite(terms))[:1]:
+            remedy = "--set precision=full" if self.speedups.dtype != torch.float32 else "a lower --set lr"
+            raise TrainingError(
+                f"The {names[term]} loss became {terms[index, term]} at step {index + 1} of epoch {epoch + 1}. "
+                f"Try {remedy}. Any checkpoint of the epoch before is kept."
+            )
+        return dict(zip(names, terms.mean(axis=0, dtype=np.float64).tolist(), strict=True))
+
+    def validate(self, truth: Dataset, cache: PixelCache) -> Epoch:
+        model, size = self.optimiser.average.model, self.recipe.plan.size
+        assert isinstance(model, Detector)
+        detections = detect(model, cache.pictures, truth.image_sizes, size, VALIDATION, self.speedups)
+        return {name: figure or 0.0 for name, figure in yolov5(truth, detections).figures.items()}
+
+    def fit(self, truth: Dataset, cache: PixelCache, checkpoint: Path, title: str) -> None:
+        """Train to the end, going on from the checkpoint if there is one. The weights to keep are then in `best`."""
+        plan, steps = self.recipe.plan, len(self.batches)
+        if checkpoint.exists():
+            self._restore(checkpoint)
+            note(f"{title}: going on after epoch {len(self.history)}")
+        with bar(title, plan.epochs * steps, len(self.history) * steps) as advance:
+            for epoch in range(len(self.history), plan.epochs):
+                if self.history and epoch - best_epoch(self.history) >= plan.patience:
+                    note(f"{title}: stopping early, after {plan.patience} epochs without a gain")
+                    break
+                start = time.perf_counter()
+                losses = self.train_epoch(epoch, advance)
+                scores = self.validate(truth, cache)
+                self.history.append({"epoch": epoch + 1, **losses, **scores, "seconds": time.perf_counter() - start})
+                if best_epoch(self.history) == epoch + 1:
+                    for name, tensor in self.optimiser.average.model.state_dict().items():
+                        self.best[name].copy_(tensor)
+                self._save(checkpoint)
+                self.speedups.settle(self.batches)
+                note(
+                    f"{title}, epoch {epoch + 1}/{plan.epochs}: box loss {losses['box']:.4f}, "
+                    f"val mAP50 {100 * scores['AP50']:.1f} (yolov5), "
+                    f"{duration(self.history[-1]['seconds'] * (plan.epochs - epoch - 1))} left"
+                )
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return dict(self.optimiser.tensors()) | {f"best.{name}": tensor for name, tensor in self.best.items()}
+
+    def _save(self, path: Path) -> None:
+        optimiser = self.optimiser
+        facts = [self.history, optimiser.pending, optimiser.average.updates, optimiser.scaler.state_dict()]
+        weights.write(path, self._tensors(), facts)
+
+    def _restore(self, path: Path) -> None:
+        optimiser = self.optimiser
+        self.history, optimiser.pending, optimiser.average.updates, scaler = weights.read_into(path, self._tensors())
+        if scaler:
+            optimiser.scaler.load_state_dict(scaler)
+        if bool(scaler) != optimiser.scaler.is_enabled():  # summed on another kind of device, at another scale
+            optimiser.inner.zero_grad(set_to_none=False)

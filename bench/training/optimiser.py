@@ -1,0 +1,100 @@
+"""What happens to gradients: summing, clipping, the update, and the moving average of the weights."""
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from bench.training.recipe import Recipe
+from bench.training.schedule import Rates, accumulation
+
+
+def parameter_groups(model: nn.Module) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
+    """Biases, the weights of normalisations, and all other weights. Only the last decay."""
+    biases: list[Tensor] = []
+    norms: list[Tensor] = []
+    weights: list[Tensor] = []
+    for module in model.modules():
+        is_norm = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.GroupNorm | nn.LayerNorm)
+        for name, parameter in module.named_parameters(recurse=False):
+            (biases if name == "bias" else norms if is_norm else weights).append(parameter)
+    return biases, norms, weights
+
+
+class Average:
+    """An exponential moving average of a model's weights and buffers. It is the model that is validated and kept."""
+
+    def __init__(self, model: nn.Module, decay: float, ramp: float) -> None:
+        self.model = copy.deepcopy(model).eval().requires_grad_(False)
+        self.decay, self.ramp, self.updates = decay, ramp, 0
+        self._averaged, self._live = (
+            [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
+            for each in (self.model, model)
+        )
+
+    def update(self) -> None:
+        self.updates += 1
+        decay = self.decay * (1 - math.exp(-self.updates / self.ramp))
+        torch._foreach_lerp_(self._averaged, self._live, 1 - decay)
+
+
+class Optimiser:
+    def __init__(self, model: nn.Module, recipe: Recipe, fused: bool, scale_loss: bool) -> None:
+        self.settings = settings = recipe.optimisation
+        self.model, self.parameters = model, list(model.parameters())
+        self.average = Average(model, settings.ema_decay, settings.ema_ramp)
+        self.scaler = torch.amp.GradScaler(enabled=scale_loss)
+        self.pending = 0  # batches since the last update
+
+        biases, norms, weights = parameter_groups(model)
+        decay = settings.weight_decay * recipe.plan.batch * accumulation(recipe) / settings.nominal_batch
+        groups: list[dict[str, Any]] = [
+            {"params": biases},
+            {"params": norms},
+            {"params": weights, "weight_decay": decay},
+        ]
+        self.inner: torch.optim.Optimizer
+        if settings.optimiser == "sgd":
+            self.inner = torch.optim.SGD(groups, settings.lr, settings.momentum, nesterov=True, fused=fused)
+        else:
+            adam = torch.optim.Adam if settings.optimiser == "adam" else torch.optim.AdamW
+            self.inner = adam(groups, settings.lr, (settings.momentum, 0.999), weight_decay=0, fused=fused)
+
+        # Gradients and state exist from the start and never move. A captured graph needs that, and a checkpoint
+        # can then be copied straight in.
+        for parameter in self.parameters:
+            parameter.grad = torch.zeros_like(parameter)
+            names = ("momentum_buffer",) if settings.optimiser == "sgd" else ("exp_avg", "exp_avg_sq")
+            self.inner.state[parameter] = {name: torch.zeros_like(parameter) for name in names}
+            if settings.optimiser != "sgd":
+                self.inner.state[parameter]["step"] = torch.zeros((), device=parameter.device if fused else "cpu")
+
+    def step(self, loss: Tensor, rates: Rates) -> None:
+        """Add one batch's gradient, and update the weights once there are enough."""
+        self.scaler.scale(loss).backward()
+        self.pending += 1
+        if self.pending < rates.accumulate:
+            return
+        for group, lr in zip(self.inner.param_groups, (rates.bias_lr, rates.lr, rates.lr), strict=True):
+            group["lr"] = lr
+            if "momentum" in group:
+                group["momentum"] = rates.momentum
+        self.scaler.unscale_(self.inner)
+        nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm)
+        self.scaler.step(self.inner)
+        self.scaler.update()
+        self.inner.zero_grad(set_to_none=False)
+        self.average.update()
+        self.pending = 0
+
+    def tensors(self) -> Iterator[tuple[str, Tensor]]:
+        """Every tensor that training changes, under a stable name."""
+        for prefix, model in (("model", self.model), ("average", self.average.model)):
+            yield from model.state_dict(prefix=f"{prefix}.").items()
+        for name, parameter in self.model.named_parameters():
+            assert parameter.grad is not None
+            yield f"gradient.{name}", parameter.grad
+            yield from ((f"{kind}.{name}", tensor) for kind, tensor in self.inner.state[parameter].items())

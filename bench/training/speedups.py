@@ -1,0 +1,98 @@
+"""The device, and everything that makes a step faster without changing the recipe. All of it wraps a plain model."""
+
+import ctypes
+import platform
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from bench.errors import InputError
+from bench.models.detector import Detector
+from bench.training.batches import Batches
+from bench.training.recipe import Recipe
+
+STEPS_THAT_REPAY_COMPILING = 3000
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto`, `cpu`, `cuda`, `cuda:1` or just `1`."""
+    gpus = torch.cuda.device_count()
+    if name == "cpu" or (name == "auto" and not gpus):
+        return torch.device("cpu")
+    index = "0" if name in ("auto", "cuda") else name.removeprefix("cuda:")
+    if not index.isdecimal() or int(index) >= gpus:
+        known = ", ".join(["auto", "cpu", *(f"cuda:{each}" for each in range(gpus))])
+        raise InputError(f"There is no device {name!r} here. Available: {known}.")
+    torch.cuda.set_device(int(index))
+    return torch.device("cuda", int(index))
+
+
+@dataclass(frozen=True)
+class Speedups:
+    """With only a device, this is the plain path, against which the tuned one is tested."""
+
+    device: torch.device
+    dtype: torch.dtype = torch.float32  # of the network alone
+    channels_last: bool = False
+    fused: bool = False
+    compiled: bool = False
+
+    @classmethod
+    def tuned(cls, device: torch.device, recipe: Recipe, steps: int = 0) -> "Speedups":
+        dtype, compiling_pays = torch.float32, False
+        if device.type == "cuda":
+            torch.backends.cudnn.benchmark = steps > 0
+            generation = torch.cuda.get_device_capability(device)[0]
+            if recipe.plan.precision == "mixed":
+                dtype = torch.bfloat16 if generation >= 8 else torch.float16
+            compiling_pays = steps >= STEPS_THAT_REPAY_COMPILING and generation >= 8 and find_spec("triton") is not None
+        else:
+            _keep_freed_memory()
+        compiled = recipe.speed.compile == "on" or (recipe.speed.compile == "auto" and compiling_pays)
+        return cls(device, dtype, channels_last=True, fused=True, compiled=compiled)
+
+    @property
+    def memory_format(self) -> torch.memory_format:
+        return torch.channels_last if self.channels_last else torch.contiguous_format
+
+    def place(self, model: nn.Module) -> None:
+        model.to(self.device, memory_format=self.memory_format)  # type: ignore[call-overload]
+
+    def arrange(self, images: Tensor) -> Tensor:
+        return images.contiguous(memory_format=self.memory_format)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.dtype == torch.float32 else torch.autocast(self.device.type, self.dtype)
+
+    def compile(self, model: Detector, batches: Batches) -> None:
+        if self.compiled:
+            torch.compiler.reset()  # or the rows of one table would add up to the limit on recompiling
+            mode = "reduce-overhead" if self.device.type == "cuda" else None  # replays each part as a CUDA graph
+            for part in model.compilable():
+                part.compile(fullgraph=True, dynamic=False, mode=mode)
+            batches.render = torch.compile(batches.render, fullgraph=True, dynamic=False)
+
+    def begin_step(self, is_full_batch: bool) -> AbstractContextManager[Any]:
+        """An epoch's last batch may be short. It runs uncompiled, so that it is neither dropped nor compiled anew."""
+        if not self.compiled:
+            return nullcontext()
+        torch.compiler.cudagraph_mark_step_begin()
+        return torch.compiler.set_stance("default" if is_full_batch else "force_eager")
+
+    def settle(self, batches: Batches) -> None:
+        """After an epoch has shown what the model needs, move the images to the device if they fit beside it."""
+        if batches.resident is None and batches.cache.pixels.nbytes < 0.7 * torch.cuda.mem_get_info(self.device)[0]:
+            batches.keep_on_device()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and every step then pays to fault its activations in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)

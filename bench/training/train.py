@@ -1,0 +1,48 @@
+"""Train one model and score it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from bench import papers
+from bench.data.loading import load_for_training
+from bench.models import registry
+from bench.scoring.protocols import Scores
+from bench.scoring.score import score_detections
+from bench.training.job import Job
+from bench.training.prediction import stored_detections
+from bench.training.recipe import Recipe
+from bench.training.runs import Run
+from bench.training.speedups import choose_device
+from bench.workspace import Location, Workspace
+
+
+@dataclass(frozen=True)
+class Trained:
+    run: Run
+    split: str
+    scores: dict[str, Scores]
+
+
+def train(
+    model: str,
+    data: Location,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    workspace: Location = ".",
+) -> Trained:
+    """Train a model, unless that very run exists. A paper's model starts from the paper's recipe."""
+    registry.spell_out(model)  # a mistyped name fails before the data is read
+    paper = papers.installed().get(model.split("+")[0].split(":")[0], {})
+    recipe, chosen = Recipe.from_json(paper.get("recipe", {})).with_values(settings or {}), choose_device(device)
+    job = Job(model, load_for_training(data, workspace), recipe, seed, Workspace(workspace))
+    return scored(job, job.run(chosen, model), chosen)
+
+
+def scored(job: Job, run: Run, device: torch.device) -> Trained:
+    """Under every protocol, on the test split if there is one and otherwise on val."""
+    truth = job.dataset.split(job.dataset.test_split)
+    return Trained(run, job.dataset.test_split, score_detections(truth, stored_detections(job, run, truth, device)))

@@ -1,0 +1,43 @@
+"""Tensors on disk, as safetensors: loading a file never runs code from it."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from bench.errors import InputError
+from bench.files import atomic
+
+
+def write(path: Path, tensors: Mapping[str, Tensor], facts: Any = None) -> None:
+    content = save(
+        {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, {"facts": json.dumps(facts)}
+    )
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+
+
+@torch.no_grad()
+def read_into(path: Path, tensors: Mapping[str, Tensor]) -> Any:
+    """Fill the tensors from the file, and return the facts that were saved with them."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            names = file.keys()
+            stored = {name: tuple(file.get_slice(name).get_shape()) for name in names}
+            wanted = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+            if differing := [name for name in wanted | stored if stored.get(name) != wanted.get(name)]:
+                examples = "; ".join(
+                    f"{name} is {stored.get(name, 'absent')} in the file and {wanted.get(name, 'absent')} in the model"
+                    for name in differing[:5]
+                )
+                raise InputError(f"{path} does not fit the model. {len(differing)} tensors differ: {examples}.")
+            for name, tensor in tensors.items():
+                tensor.copy_(file.get_tensor(name))
+            return json.loads((file.metadata() or {}).get("facts", "null"))
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path}: not readable as weights ({error}).") from None

@@ -1,0 +1,110 @@
+import colorsys
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench.data.cache import GREY, PixelCache
+from bench.data.dataset import Box, Boxes, Dataset, Image
+from bench.training import mosaic
+from bench.training.batches import padded
+from bench.training.recipe import Augmentation
+from bench.training.render import render, scale_hsv
+
+SIZE, SIZES = 64, np.array([(64, 64), (64, 36), (41, 64), (64, 9)])
+NO_COLOUR = {"hue": 0, "saturation": 0, "value": 0}
+CPU = torch.device("cpu")
+
+
+def rendered(pictures, layout):
+    pixels = np.concatenate([[[GREY] * 3], *(picture.reshape(-1, 3) for picture in pictures)]).astype(np.uint8)
+    cache = PixelCache(pixels, np.cumsum([1, *SIZES.prod(axis=1)]), SIZES)
+    tensors = mosaic.Layout(*map(torch.from_numpy, layout))
+    images = render(torch.from_numpy(pixels), torch.from_numpy(cache.starts[layout.tiles]), tensors, SIZE)
+    return images.permute(0, 2, 3, 1).numpy() * 255
+
+
+@given(st.integers(0, 9999))
+def test_pixels_equal_a_pasted_canvas_warped_by_opencv(seed):
+    rng = np.random.default_rng(seed)
+    pictures = [rng.integers(256, size=(height, width, 3)) for width, height in SIZES]
+    layout = mosaic.draw(np.arange(4), SIZES, SIZE, Augmentation(mosaic=0.7, flip_vertical=0.5, **NO_COLOUR), rng)
+    for ours, tiles, sizes, origins, (scale,), centre, flip, _ in zip(rendered(pictures, layout), *layout, strict=True):
+        margin = np.full((4 * SIZE, 4 * SIZE, 3), GREY, np.float32)
+        for tile, (width, height), (left, top) in zip(tiles, sizes, origins + SIZE, strict=True):
+            margin[top : top + height, left : left + width] = pictures[tile][:height, :width]
+        matrix = np.column_stack([np.eye(2) * scale, centre - scale * SIZE])
+        warped = cv2.warpAffine(margin[SIZE:-SIZE, SIZE:-SIZE], matrix, (SIZE, SIZE), borderValue=(GREY,) * 3)
+        # OpenCV 4 places its samples to 1/32 of a pixel.
+        assert np.abs(ours - warped[:: -1 if flip[1] else 1, :: -1 if flip[0] else 1]).max() < 8
+
+
+@given(st.integers(0, 9999))
+def test_boxes_follow_their_objects(seed):
+    corners = np.array([(20, 24, 40, 36), (4, 4, 16, 20), (25, 44, 39, 60), (30, 0, 50, 9)], float)
+    pictures = [np.zeros((height, width, 3)) for width, height in SIZES]
+    for picture, (left, top, right, bottom) in zip(pictures, corners.astype(int), strict=True):
+        picture[top:bottom, left:right] = 255
+    settings = Augmentation(mosaic=0.7, flip_vertical=0.5, **NO_COLOUR)
+    layout = mosaic.draw(np.arange(4), SIZES, SIZE, settings, np.random.default_rng(seed))
+    targets = mosaic.place_boxes(layout, mosaic.Labels(np.arange(4), np.zeros(4), corners), SIZE)
+    bright = rendered(pictures, layout)[..., 0] > 200
+    for sample, _, x, y, width, height in targets:
+        rows, columns = (
+            slice(round(at - side / 2 + 1), round(at + side / 2 - 1)) for at, side in ((y, height), (x, width))
+        )
+        assert bright[int(sample), rows, columns].all()
+    # Only slivers, which the filter drops, may be without a box.
+    assert bright.sum() - targets[:, 4:].prod(axis=1).sum() < 150
+
+
+def test_the_candidate_filter():
+    corners = np.array([(30, 30, 34, 34), (30, 30, 35, 35)], float)
+    layout = mosaic.draw(
+        np.array([0]), SIZES, SIZE, Augmentation(mosaic=0, translate=0, flip=0), np.random.default_rng(0)
+    )
+    labels = mosaic.Labels(np.zeros(2, int), np.arange(2), corners)
+    halved = layout._replace(scale=np.array([[0.5]]))
+    assert mosaic.place_boxes(halved, labels, SIZE).tolist() == [[0, 1, 32.25, 32.25, 2.5, 2.5]]
+
+    wide = mosaic.Labels(np.zeros(2, int), np.arange(2), np.array([(0, 0, 35, 9), (0, 0, 36, 9)], float))
+    cut = layout._replace(scale=np.array([[1.0]]), centre=np.array([[0.0, 32]]))
+    assert mosaic.place_boxes(cut, wide, SIZE)[:, 1].tolist() == [1]  # 3/35 of a box is too little, and 4/36 enough
+
+
+def test_empty_repeated_and_outside_boxes_are_not_trained_on():
+    rows = [Box(0, 0, 1, 4, 0, 16), Box(0, 0, 2, 2, 8, 8), Box(0, 0, 2, 2, 8, 8), Box(0, 0, 90, 40, 20, 20)]
+    dataset = Dataset("d", ("a",), (Image("i", None, 100, 50),), Boxes.from_rows([*rows, Box(0, 0, 200, 0, 5, 5)]))
+    assert mosaic.Labels.of(dataset, np.array([[50, 25]])).corners.tolist() == [[1, 1, 5, 5], [45, 20, 50, 25]]
+
+
+@given(st.tuples(*[st.integers(0, 255)] * 3), st.tuples(st.floats(0.9, 1.1), st.floats(0.3, 1.7), st.floats(0.6, 1.4)))
+def test_hsv_agrees_with_colorsys(colour, gain):
+    rgb = [channel / 255 for channel in colour]
+    hue, saturation, value = np.multiply(colorsys.rgb_to_hsv(*rgb), gain)
+    ours = scale_hsv(torch.tensor(rgb).view(1, 3, 1, 1), torch.tensor([gain])).flatten().tolist()
+    assert ours == pytest.approx(colorsys.hsv_to_rgb(hue % 1, min(saturation, 1), min(value, 1)), abs=1e-4)
+
+
+def test_padding_drops_no_target():
+    assert [len(padded(np.ones((count, 6)))) for count in (0, 128, 129, 48_000)] == [128, 128, 512, 131_072]
+    assert padded(np.ones((48_000, 6))).sum() == 6 * 48_000
+
+
+def test_streamed_and_resident_batches_are_equal(make_job):
+    batches = make_job().trainer(CPU)[0].batches
+    resident = list(batches.epoch(0))
+    batches.resident = None
+    torch.testing.assert_close(list(batches.epoch(0)), resident, rtol=0, atol=0)
+    assert [len(batch.images) for batch in resident] == [4, 4, 4, 4, 2]
+
+
+def test_batches_depend_on_seed_and_epoch_and_not_on_the_model(make_job):
+    def first(epoch=0, **job):
+        return next(make_job(**job).trainer(CPU)[0].batches.epoch(epoch)).images
+
+    assert torch.equal(first(), first(model="fmcm-yolo"))
+    assert not torch.equal(first(), first(seed=1)) and not torch.equal(first(), first(epoch=1))

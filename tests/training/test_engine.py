@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import bench
+from bench.data.cache import GREY
+from bench.models.detector import Detector
+from bench.models.settings import PredictionSettings
+from bench.training import loop, runs, weights
+from bench.training.batches import Batch, Batches
+from bench.training.inference import detect
+from bench.training.speedups import Speedups
+
+CPU = torch.device("cpu")
+
+# If this fails, the same recipe now gives other weights. Raise ENGINE_VERSION and add its line; never edit an old one.
+GOLDEN = {1: {"box": 0.0834231, "objectness": 0.00841801, "class": 0.0192548}}
+
+
+def test_golden_loss(make_job, tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    for index in range(10):
+        picture = np.fromfunction(lambda y, x, c, n=index: (x * (3 + n) + y * y * (c + 1)) % 256, (72, 96, 3))
+        Image.fromarray(picture.astype(np.uint8)).save(data / f"{index}.png")
+        (data / f"{index}.txt").write_text(f"0 0.3 0.{index + 10} 0.2 0.2\n1 0.{index + 60} 0.6 0.3 0.5")
+    job = make_job(data=data, epochs=3, nominal_batch=8, warmup_batches=2, warmup_epochs=0)
+    last = job.run(CPU, "").record["history"][-1]
+    golden = GOLDEN[loop.ENGINE_VERSION]
+    assert {name: last[name] for name in golden} == pytest.approx(golden, rel=2e-4), last
+
+
+@pytest.mark.parametrize("optimiser", ["sgd", "adamw"])
+def test_a_resumed_run_equals_one_left_alone(make_job, monkeypatch, optimiser):
+    settings = {"epochs": 4, "optimiser": optimiser, "nominal_batch": 12, "warmup_batches": 2, "warmup_epochs": 0}
+    straight, job = make_job(folder="straight", **settings).run(CPU, ""), make_job(**settings)
+    train_epoch, epochs = loop.Trainer.train_epoch, []
+
+    def interrupted_once(self, epoch, advance):
+        epochs.append(epoch)
+        if epochs == [0, 1, 2]:
+            raise KeyboardInterrupt
+        return train_epoch(self, epoch, advance)
+
+    monkeypatch.setattr(loop.Trainer, "train_epoch", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        job.run(CPU, "")
+    assert job.finished() is None
+    resumed = job.run(CPU, "")
+    job.run(CPU, "")
+    assert epochs == [0, 1, 2, 2, 3]
+    assert (resumed.folder / runs.WEIGHTS).read_bytes() == (straight.folder / runs.WEIGHTS).read_bytes()
+    assert [[each | {"seconds": 0} for each in run.record["history"]] for run in (resumed, straight)] == [
+        [each | {"seconds": 0} for each in straight.record["history"]]
+    ] * 2
+
+
+def test_a_nan_stops_the_run_and_keeps_the_checkpoint(make_job, monkeypatch):
+    job, epoch = make_job(epochs=3), Batches.epoch
+
+    def poisoned(self, number):
+        for index, batch in enumerate(epoch(self, number)):
+            yield Batch(batch.images * (np.nan if (number, index) == (1, 2) else 1), batch.targets)
+
+    monkeypatch.setattr(Batches, "epoch", poisoned)
+    with pytest.raises(bench.TrainingError, match="box loss became nan at step 3 of epoch 2"):
+        job.run(CPU, "")
+    assert job.finished() is None
+    monkeypatch.undo()
+    assert len(job.run(CPU, "").record["history"]) == 3
+
+
+def test_the_fittest_epoch_is_kept_and_patience_ends_the_run(make_job, monkeypatch):
+    figures, seen = iter([(0.9, 0.1), (0.5, 0.3), (0.1, 0.1), (0.8, 0.2)]), []
+
+    def validate(self, truth, cache):
+        seen.append(self.optimiser.average.model.head.outputs[0].bias.clone())
+        return dict(zip(("AP50", "AP"), next(figures), strict=True))
+
+    monkeypatch.setattr(loop.Trainer, "validate", validate)
+    run = make_job(epochs=9, patience=2).run(CPU, "")
+    assert (run.record["best_epoch"], len(seen)) == (2, 4)
+    assert [torch.equal(bench.load_model(run).head.outputs[0].bias, each) for each in seen] == [0, 1, 0, 0]
+
+
+def test_what_does_and_does_not_make_another_run(make_job):
+    key = make_job().key
+    assert key == make_job("fmcm-yolo:A").key == make_job(confidence=0.3, nms_iou=0.4, compile="off").key
+    others = [make_job(seed=1), make_job(lr=0.02), make_job("yolov5n+giou"), make_job(width=0.2), make_job(flip=0)]
+    assert len({key, *(job.key for job in others)}) == 6
+
+
+def test_weights_that_do_not_fit_are_named(tmp_path):
+    weights.write(tmp_path / "w.safetensors", bench.build_model("yolov5n", 2, 0.03).state_dict())
+    with pytest.raises(bench.InputError, match=r"w\.safetensors does not fit.*head\.outputs\.0\.weight is \(21, "):
+        weights.read_into(tmp_path / "w.safetensors", bench.build_model("yolov5n", 3, 0.03).state_dict())
+
+
+def test_detections_map_back_to_the_original_pixels():
+    shapes = []
+
+    class FindsThePicture(Detector):
+        loss = None
+
+        def predict(self, images, settings):
+            shapes.append(tuple(images.shape[2:]))
+            rows, columns = (images[0, 0] > GREY / 255 + 0.1).nonzero().T
+            return torch.tensor([[[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1, 0.5, 2]]])
+
+    picture = np.zeros((360, 640, 3), np.uint8)
+    picture[30:50, 100:140] = 255
+    found = detect(
+        FindsThePicture(), lambda _: [picture], np.array([[1920, 1080]]), 640, PredictionSettings(), Speedups(CPU)
+    )
+    assert shapes == [(384, 672)]  # as YOLOv5 validates 16:9
+    assert (found.xywh.tolist(), found.label.tolist()) == ([[300, 90, 120, 60]], [2])

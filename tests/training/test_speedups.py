@@ -1,0 +1,94 @@
+import pytest
+import torch
+
+import bench
+from bench.training.schedule import Rates
+from bench.training.speedups import Speedups, choose_device
+
+CPU = torch.device("cpu")
+
+
+def loss_and_gradient(trainer):
+    """Of the first batch, with no update."""
+    batch = next(trainer.batches.epoch(0))
+    with trainer.speedups.begin_step(is_full_batch=True), trainer.speedups.autocast():
+        loss = trainer.model.loss(trainer.speedups.arrange(batch.images), batch.targets).total
+    trainer.optimiser.step(loss, Rates(0, 0, 0.9, accumulate=2))
+    return loss.item(), torch.cat([each.grad.flatten().cpu() for each in trainer.model.parameters()])
+
+
+def assert_agree(job, device, loss_tolerance, gradient_tolerance, speedups=None):
+    plain_loss, plain_gradient = loss_and_gradient(job.trainer(CPU, Speedups(CPU))[0])
+    loss, gradient = loss_and_gradient(job.trainer(device, speedups)[0])
+    assert loss == pytest.approx(plain_loss, rel=loss_tolerance)
+    assert (gradient - plain_gradient).norm() < gradient_tolerance * plain_gradient.norm()
+
+
+def test_the_tuned_path_agrees_with_the_plain_one(make_job):
+    assert_agree(make_job("fmcm-yolo", size=128), CPU, 1e-5, 1e-2)
+
+
+def test_a_step_in_bfloat16_trains_and_validates(make_job):
+    job = make_job("fmcm-yolo")
+    plain, mixed = (job.trainer(CPU, Speedups(CPU, dtype, True, True))[0] for dtype in (torch.float32, torch.bfloat16))
+    assert mixed.train_epoch(0) == pytest.approx(plain.train_epoch(0), rel=0.05)
+    with mixed.speedups.autocast(), torch.no_grad():
+        assert mixed.model.eval().predict(torch.rand(1, 3, 64, 64)).dtype == torch.float32
+
+
+def test_a_step_reads_no_value_on_the_host(make_job):
+    """Tensors on the meta device have no values, so anything that would wait for a GPU fails here."""
+    meta = torch.device("meta")
+    trainer = make_job("fmcm-yolo", nominal_batch=4).trainer(meta, Speedups(meta, channels_last=True))[0]
+    terms = trainer.step(next(trainer.batches.epoch(0)), 0)
+    assert terms["box"].is_meta and trainer.optimiser.average.updates == 1
+
+
+def test_the_step_is_one_graph_and_compiles_once_a_shape(make_job, monkeypatch):
+    graphs, compile_ = [], torch.compile
+
+    def counting(graph, inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    monkeypatch.setattr(torch, "compile", lambda function, **options: compile_(function, backend=counting, **options))
+    job = make_job("fmcm-yolo", compile="on")
+    compiled, eager = job.trainer(CPU)[0], job.trainer(CPU, Speedups(CPU, channels_last=True, fused=True))[0]
+    for epoch in range(2):
+        assert compiled.train_epoch(epoch) == pytest.approx(eager.train_epoch(epoch), rel=1e-4)
+    assert len(graphs) == 3  # augmentation, network and loss; the short last batch adds none
+
+
+def test_an_absent_device_is_refused():
+    with pytest.raises(bench.InputError, match="no device 'cuda:99'"):
+        choose_device("cuda:99")
+
+
+@pytest.mark.gpu
+def test_gpu_and_cpu_agree(make_job, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    gpu = choose_device("cuda")
+    assert_agree(make_job("fmcm-yolo", size=128), gpu, 1e-4, 1e-2, Speedups(gpu))
+    assert_agree(make_job("fmcm-yolo", size=128, precision="full", compile="on"), gpu, 1e-4, 1e-2)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("compile_", ["off", "on"])
+def test_a_gpu_step_never_waits(make_job, compile_):
+    trainer = make_job("fmcm-yolo", compile=compile_, nominal_batch=8).trainer(choose_device("cuda"))[0]
+    trainer.train_epoch(0)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with trainer.speedups.begin_step(is_full_batch=True):
+            terms = trainer.step(next(trainer.batches.epoch(1)), 5)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert terms["box"].isfinite()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("compile_", ["off", "on"])
+def test_the_smoke_test_learns_on_a_gpu(tmp_path, compile_):
+    settings = {"compile": compile_}
+    study = bench.reproduce("fmcm-yolo", True, rows=["J"], settings=settings, device="cuda", workspace=tmp_path)
+    assert study.runs("J")[0]["scores"]["coco"]["AP50"] >= 0.3
