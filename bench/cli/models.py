@@ -1,0 +1,89 @@
+"""The commands on one model or one set of predictions."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bench
+from bench.cli import options
+from bench.cli.options import HERE
+
+
+def train(
+    model: options.Model,
+    data: Annotated[str, Option(help=options.DATA_HELP)],
+    seed: Annotated[int, Option(help="Decides the starting weights, the order of the data and its augmentation.")] = 0,
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Train one model and score it."""
+    from bench.cli import printing
+
+    trained = bench.train(model, data, seed, options.parsed(settings), device, workspace)
+    if as_json:
+        figures = {name: each.figures for name, each in trained.scores.items()}
+        result = {"run": str(trained.run.folder), "split": trained.split, "scores": figures}
+        print(json.dumps(result | {"class_ap50": trained.scores["coco"].class_ap50}))
+    else:
+        chosen_on = ", on which the checkpoint was also chosen" if trained.split == "val" else ""
+        print(f"{trained.run.folder}, scored on the {trained.split} split{chosen_on}.\n")
+        printing.scores(trained.scores)
+
+
+def predict(
+    run: Annotated[str, Argument(help="A run's folder, its model or row, or the start of its key.")],
+    images: Annotated[str, Argument(help="An image or a folder of images; with --split, a dataset.")],
+    split: Annotated[str | None, Option(help="Take the images from this split of a dataset.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="By default, a new file in predictions/.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="confidence, nms_iou, max_detections, size or precision."),
+    ] = None,
+    device: options.Device = "auto",
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Detect objects with a trained run, and save them as COCO JSON."""
+    from bench.progress import note
+
+    predictions = bench.predict(run, images, split, options.parsed(settings), device, workspace)
+    note(f"{len(predictions.detections):,} detections in {len(predictions.images):,} images.")
+    print(predictions.save(out))
+
+
+def score(
+    truth: Annotated[str, Argument(help="A dataset's name, a VOC or YOLO folder, a data.yaml or a COCO file.")],
+    predictions: Annotated[Path, Argument(help="A COCO list of results.")],
+    protocol: Annotated[str, Option(help="coco, aitod, yolov5 or all.")] = "aitod",
+    split: Annotated[str | None, Option(help="By default test, or else val.")] = None,
+    as_json: options.Json = False,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Score predictions, from bench or any other framework."""
+    from bench.cli import printing
+
+    scores = bench.score(truth, predictions, protocol, split, workspace)
+    if as_json:
+        print(json.dumps({name: each.figures | {"class_ap50": each.class_ap50} for name, each in scores.items()}))
+    else:
+        printing.scores(scores)
+
+
+def cost(
+    model: options.Model,
+    classes: Annotated[int, Option(help="How many classes the head predicts.")] = 80,
+    size: Annotated[int, Option(metavar="PX", help="The side of the square input.")] = 640,
+    as_json: options.Json = False,
+) -> None:
+    """Count a model's parameters and operations."""
+    from bench.cli import printing
+
+    counted = bench.cost(model, classes, size)
+    if as_json:
+        print(json.dumps(asdict(counted)))
+    else:
+        printing.cost(model, classes, counted)

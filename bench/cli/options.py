@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bench.errors import InputError
+
+DATA_HELP = "A dataset's name, a VOC or YOLO folder, or a data.yaml."
+
+Model = Annotated[str, Argument(help="A name from 'bench list models', with any changes: yolov5s+p2.")]
+Workspace = Annotated[Path, Option(metavar="FOLDER", help="The folder that holds data/, runs/ and reports/.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, with scores as fractions.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the recipe; see 'bench list settings'.")
+]
+Paper = Annotated[str | None, Option(help="By default, that of the latest study.")]
+Study = Annotated[str | None, Option(help="A name or its start. By default the latest, a real one before a quick one.")]
+
+HERE = Path()
+
+
+def parsed(settings: list[str] | None) -> dict[str, str]:
+    values = {}
+    for setting in settings or ():
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in --set epochs=50, not {setting!r}.")
+        values[key.strip()] = value
+    return values

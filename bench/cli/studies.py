@@ -1,0 +1,70 @@
+"""The commands on papers and their results."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bench
+from bench.cli import options
+from bench.cli.options import HERE
+
+
+def reproduce(
+    paper: Annotated[str, Argument(help="A name from 'bench list papers'.")],
+    quick: Annotated[bool, Option("--quick", help="A smoke test: narrow models on easy synthetic frames.")] = False,
+    data: Annotated[str | None, Option(help=f"{options.DATA_HELP} By default, the paper's.")] = None,
+    rows: Annotated[str | None, Option(metavar="A,J", help="Train only these rows.")] = None,
+    seeds: Annotated[int, Option(help="Runs for each row. A verdict on a score needs three.")] = 1,
+    settings: options.Settings = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and estimate their time.")] = False,
+    device: options.Device = "auto",
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Train a paper's rows, and render its tables and figures."""
+    from bench.cli import printing
+    from bench.progress import note
+    from bench.reporting.reproduce import MissingData
+
+    chosen = None if rows is None else [row.strip() for row in rows.split(",")]
+    request = (paper, quick, data, chosen, seeds, options.parsed(settings), device, workspace)
+    if dry_run:
+        printing.planned_runs(bench.dry_run(*request))
+        return
+    try:
+        study = bench.reproduce(*request)
+    except MissingData as missing:
+        printing.tables(missing.study)
+        raise
+    printing.tables(study)
+    note(f"Tables and figures are in {study.folder}")
+
+
+def table(
+    name: Annotated[str, Argument(help="ablation or claims.")],
+    paper: options.Paper = None,
+    study: options.Study = None,
+    protocol: Annotated[str | None, Option(help="coco, aitod or yolov5. By default, the paper's.")] = None,
+    format: Annotated[str, Option(help="text, md, csv, latex or json.")] = "text",
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Print a table from stored results, beside the paper's numbers."""
+    print(bench.table(name, paper, study, protocol, workspace).render(format), end="")
+
+
+def plot(
+    name: Annotated[str, Argument(help="loss.")],
+    paper: options.Paper = None,
+    study: options.Study = None,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Draw a figure from stored results, as PNG and PDF."""
+    print(*bench.plot(name, paper, study, workspace), sep="\n")
+
+
+def listing(
+    kind: Annotated[str | None, Argument(help="papers, models, changes, datasets, runs, studies or settings.")] = None,
+    as_json: options.Json = False,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """List what is installed, and what the workspace holds."""
+    print(bench.listing(kind, workspace).render("json" if as_json else "text"), end="")

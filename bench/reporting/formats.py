@@ -1,0 +1,103 @@
+"""A table in each of its formats. Users' text stays text in all of them."""
+
+import csv
+import io
+import json
+import re
+from dataclasses import dataclass, field
+from textwrap import fill
+from typing import Any
+
+from bench.errors import unknown
+
+FORMATS = ("text", "md", "csv", "latex", "json")
+LINE = 110
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: range = range(0)  # the columns that align to the right
+
+
+@dataclass(frozen=True)
+class Table:
+    """Panels are for people, and records, one a cell, are for programs."""
+
+    caption: list[str]
+    panels: list[Panel]
+    notes: list[str] = field(default_factory=list)
+    records: list[dict[str, Any]] = field(default_factory=list)
+
+    def render(self, format: str = "text") -> str:
+        if format not in FORMATS:
+            raise unknown("format", format, FORMATS)
+        if format == "json":
+            return json.dumps(self.records, indent=1) + "\n"
+        return {"text": _text, "md": _markdown, "csv": _csv, "latex": _latex}[format](self)
+
+    def __str__(self) -> str:
+        return self.render()
+
+
+def _text(table: Table) -> str:
+    blocks = ["\n".join(fill(line, LINE) for line in table.caption)]
+    for panel in table.panels:
+        widths = [max(map(len, column)) for column in zip(panel.header, *panel.rows, strict=True)]
+        lines = [
+            "  ".join(
+                cell.rjust(widths[column]) if column in panel.numeric else cell.ljust(widths[column])
+                for column, cell in enumerate(row)
+            ).rstrip()
+            for row in (panel.header, ["-" * width for width in widths], *panel.rows)
+        ]
+        blocks.append("\n".join(filter(None, [fill(panel.title, LINE), *lines])))
+    blocks.append("\n".join(fill(note, LINE, initial_indent="- ", subsequent_indent="  ") for note in table.notes))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&#$~])", r"\\\1", " ".join(text.split()))
+
+    blocks = [escaped(line) for line in table.caption]
+    for panel in table.panels:
+        rule = ["--:" if column in panel.numeric else "---" for column in range(len(panel.header))]
+        header, *rows = ([escaped(cell) for cell in row] for row in (panel.header, *panel.rows))
+        blocks += [escaped(panel.title), "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
+    blocks.append("\n".join(f"- {escaped(note)}" for note in table.notes))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "×": r"$\times$", "±": r"$\pm$", "\n": " "}
+)
+
+
+def _latex(table: Table) -> str:
+    lines = [r"% Needs \usepackage{adjustbox, booktabs}", r"\begin{table*}", r"\small"]
+    lines.append(rf"\caption{{{' '.join(table.caption).translate(_LATEX)}}}")
+    for panel in table.panels:
+        alignment = "".join("r" if column in panel.numeric else "l" for column in range(len(panel.header)))
+        header, *rows = (" & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in (panel.header, *panel.rows))
+        lines += [rf"\smallskip {panel.title.translate(_LATEX)}\par\smallskip", r"\adjustbox{max width=\linewidth}{"]
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        lines.append(r"\end{tabular}}\par")
+    lines += [rf"\smallskip{{\footnotesize {' '.join(table.notes).translate(_LATEX)}\par}}", r"\end{table*}"]
+    return "\n".join(lines) + "\n"
+
+
+def _csv(table: Table) -> str:
+    def inert(value: Any) -> Any:
+        """A spreadsheet would run text that starts like a formula."""
+        return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows(list(record) for record in table.records[:1])
+    writer.writerows(map(inert, record.values()) for record in table.records)
+    return text.getvalue()

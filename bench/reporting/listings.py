@@ -1,0 +1,73 @@
+"""What is installed, and what a workspace holds."""
+
+from collections.abc import Callable, Iterator
+
+from bench import papers
+from bench.data import catalogue
+from bench.errors import unknown
+from bench.models import registry
+from bench.reporting.formats import Panel, Table
+from bench.studies.results import list_studies
+from bench.training.recipe import CHOICES, Recipe
+from bench.training.runs import list_runs
+from bench.workspace import Location, Workspace
+
+Rows = Iterator[list[str]]
+
+
+def _papers(workspace: Location) -> Rows:
+    for name, paper in papers.installed().items():
+        yield [name, paper["data"], ", ".join([*paper["tables"], *paper["plots"]]), paper["title"]]
+
+
+def _models(workspace: Location) -> Rows:
+    return ([name, registry.spell_out(name)] for name in registry.models())
+
+
+def _changes(workspace: Location) -> Rows:
+    return ([name, path] for name, path in registry.changes().items())
+
+
+def _datasets(workspace: Location) -> Rows:
+    for name, entry in catalogue.entries().items():
+        absent = "made on first use" if catalogue.is_synthetic(name) else "missing"
+        yield [name, "here" if catalogue.folder(name, Workspace(workspace)).is_dir() else absent, entry["about"]]
+
+
+def _runs(workspace: Location) -> Rows:
+    for run in list_runs(workspace):
+        record, state = run.record, "done" if run.is_finished else "unfinished"
+        yield [run.folder.name, state, record["model"], record["data"]["name"], str(record["seed"]), run.outline]
+
+
+def _studies(workspace: Location) -> Rows:
+    for study in list_studies(workspace):
+        trained = ", ".join(row for row in study.results["rows"] if study.runs(row))
+        yield [study.name, study.results["paper"], study.results["written"][:10], trained]
+
+
+def _settings(workspace: Location) -> Rows:
+    for name, group in Recipe().groups().items():
+        for key, value in group.items():
+            yield [key, name, "the model's" if value is None else str(value).lower(), ", ".join(CHOICES.get(key, ()))]
+
+
+KINDS: dict[str, tuple[list[str], Callable[[Location], Rows]]] = {
+    "papers": (["Paper", "Data", "Exhibits", "Title"], _papers),
+    "models": (["Model", "Is"], _models),
+    "changes": (["Change", "Code"], _changes),
+    "datasets": (["Dataset", "State", "About"], _datasets),
+    "runs": (["Run", "State", "Model", "Data", "Seed", "Recipe"], _runs),
+    "studies": (["Study", "Paper", "Date", "Trained"], _studies),
+    "settings": (["Key", "Group", "Default", "Choices"], _settings),
+}
+
+
+def listing(kind: str | None = None, workspace: Location = ".") -> Table:
+    """One kind of thing or, by default, the papers, models, datasets and runs."""
+    if kind is not None and kind not in KINDS:
+        raise unknown("list", kind, KINDS)
+    kinds = [kind] if kind else ["papers", "models", "datasets", "runs"]
+    panels = [Panel("", KINDS[each][0], list(KINDS[each][1](workspace))) for each in kinds]
+    records = [dict(zip(map(str.lower, panel.header), row, strict=True)) for panel in panels for row in panel.rows]
+    return Table([], panels, records=records)

@@ -1,0 +1,1 @@
+"""From a paper to planned runs, results and verdicts."""

@@ -1,0 +1,89 @@
+"""What a reproduction would train, and roughly how long that would take here."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench.data import catalogue
+from bench.models import registry
+from bench.models.blueprint import Blueprint
+from bench.progress import note, track
+from bench.studies import counts
+from bench.studies.plan import StudyPlan, plan_study
+from bench.training.speedups import Speedups, choose_device
+from bench.workspace import Location
+
+# The most that one timed batch may hold, which keeps the estimate quick and within memory.
+PROBE_PIXELS = {"cpu": 2**19, "cuda": 2**22}
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    row: str
+    model: str
+    seed: int
+    is_done: bool
+    seconds: float  # estimated, for the whole run; 0 where it is done
+
+
+def dry_run(
+    paper: str,
+    quick: bool = False,
+    data: Location | None = None,
+    rows: Sequence[str] | None = None,
+    seeds: int = 1,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    workspace: Location = ".",
+) -> list[PlannedRun]:
+    """The runs that `reproduce` would make with these arguments. Times a few steps, and trains nothing."""
+    chosen, plan = choose_device(device), plan_study(paper, quick, data, rows, seeds, settings, workspace)
+    if plan.missing:
+        note(plan.missing)
+    done = {
+        (row, seed): bool(plan.dataset and plan.job(row, seed).finished()) for seed in range(seeds) for row in plan.rows
+    }
+    seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)
+    return [
+        PlannedRun(row, registry.spell_out(f"{paper}:{row}"), seed, is_done, 0 if is_done else seconds[row])
+        for (row, seed), is_done in done.items()
+    ]
+
+
+def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[str, float]:
+    """The cheapest and the dearest row are timed, and the others placed between them by their operations."""
+    if not rows:
+        return {}
+    if plan.dataset:
+        train, val = (len(plan.dataset.split(split).images) for split in ("train", "val"))
+    else:
+        entry = catalogue.entries()[plan.source["data"]]
+        train, val = entry["train_images"], entry["counts"]["images"] - entry["train_images"]
+    macs = {row: counts.as_trained(plan, row)["macs"] for row in track(sorted(rows), "Counting", len(rows))}
+    ends = list(dict.fromkeys(pick(macs, key=macs.__getitem__) for pick in (min, max)))
+    timed = [_seconds_per_image(plan, row, device) for row in track(ends, "Timing", len(ends))]
+    # Validating an image costs about half of training on it, and augmentation and updates add about a tenth.
+    images = plan.recipe.plan.epochs * (1.1 * train + 0.5 * val)
+    return {row: images * float(np.interp(macs[row], [macs[end] for end in ends], timed)) for row in rows}
+
+
+def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float:
+    recipe, size = plan.recipe, plan.recipe.plan.size
+    speedups = Speedups.tuned(device, recipe)
+    model = Blueprint.named(f"{plan.paper}:{row}", recipe.model.width, recipe.model.depth).build(classes=2)
+    speedups.place(model)
+    batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
+    images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        with speedups.autocast():
+            loss = model.loss(speedups.arrange(images), targets).total
+        loss.backward()
+        loss.item()  # waits for the device
+        times.append(time.perf_counter() - start)
+    return min(times) / batch

@@ -1,0 +1,109 @@
+"""The commands, as a user runs them, in a folder that starts empty."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from bench.cli import app
+
+
+def bench(folder, *arguments, code=0, python=()):
+    done = subprocess.run(
+        [sys.executable, *python, "-m", "bench", *arguments], cwd=folder, capture_output=True, text=True
+    )
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr and "Warning" not in done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workspace")
+    assert "smoke test" in bench(folder, "reproduce", "fmcm-yolo", "--quick", "--rows", "A,J").stdout
+    return folder
+
+
+def records(folder, *arguments):
+    rows = json.loads(bench(folder, "table", *arguments, "--format", "json").stdout)
+    return {(row["row"], row["metric"], row["kind"]): row for row in rows}
+
+
+def test_the_rows_learn(folder):
+    table = records(folder, "ablation", "--protocol", "coco")
+    assert min(table[row, "mAP50", "value"]["measured"] for row in "AJ") >= 0.3
+    assert table["A", "mAP50", "value"]["split"] == "test"
+
+
+def test_the_table_keeps_measured_and_reported_apart(folder):
+    table = records(folder, "ablation")
+    gain = table["J", "mAP50", "gain"]
+    assert gain["measured"] == table["J", "mAP50", "value"]["measured"] - table["A", "mAP50", "value"]["measured"]
+    assert (gain["reported"], gain["verdict"]) == (0.028, "not comparable")
+    assert (table["B", "P", "gain"]["measured"], table["B", "P", "gain"]["verdict"]) == (None, "not run")
+    assert table["A", "params", "value"]["measured"] == 20_871_318  # at the paper's width, not the smoke test's
+
+
+def test_a_second_run_trains_nothing(folder):
+    before = {path: path.stat().st_mtime_ns for path in (folder / "runs").rglob("*")}
+    assert "0 of 2 runs to train" in bench(folder, "reproduce", "fmcm-yolo", "--quick", "--rows", "A,J").stderr
+    assert {path: path.stat().st_mtime_ns for path in (folder / "runs").rglob("*")} == before
+
+
+def test_the_plot_is_a_png_and_a_pdf(folder):
+    png, pdf = ((folder / line).read_bytes() for line in bench(folder, "plot", "loss").stdout.splitlines())
+    assert png.startswith(b"\x89PNG") and pdf.startswith(b"%PDF")
+
+
+def test_without_its_data_a_paper_is_only_counted(folder):
+    done = bench(folder, "reproduce", "fmcm-yolo", code=2)
+    assert "'usod' is missing" in done.stderr and "https://" in done.stderr
+    claims = records(folder, "claims", "--study", "counts")
+    assert {key: row["verdict"] for key, row in claims.items() if row["verdict"] != "not run"} == {
+        ("D", "params", "gain"): "differs",
+        ("J", "params", "gain"): "matches",
+        ("J", "gflops", "gain"): "matches",
+    }
+    assert "Study quick" in bench(folder, "table", "ablation").stdout
+
+
+def test_predicting_then_scoring_gives_the_tables_score(folder):
+    path = bench(folder, "predict", "fmcm-yolo:J", "synthetic-easy", "--split", "test").stdout.strip()
+    scores = json.loads(bench(folder, "score", "synthetic-easy", path, "--protocol", "all", "--json").stdout)
+    expected = records(folder, "ablation")["J", "mAP", "value"]["measured"]
+    assert scores["yolov5"]["AP"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_train_and_cost_as_json(scenes, tiny, tmp_path):
+    settings = [f"--set={key}={value}" for key, value in tiny.items()]
+    result = json.loads(bench(tmp_path, "train", "yolov5n", "--data", scenes, *settings, "--json").stdout)
+    assert (tmp_path / result["run"] / "weights.safetensors").is_file()
+    assert result["scores"]["yolov5"].keys() == {"P", "R", "AP", "AP50"} and "car" in result["class_ap50"]
+    assert json.loads(bench(tmp_path, "cost", "yolov5n", "--json").stdout)["params"] == 1_872_157
+
+
+@pytest.mark.parametrize("arguments", [("--help",), ("list",), ("table", "ablation"), ("plot", "loss")])
+def test_reading_results_imports_no_torch(folder, arguments):
+    imports = bench(folder, *arguments, python=("-X", "importtime")).stderr
+    assert " typer" in imports and " torch" not in imports
+
+
+@pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
+def test_help_shows_an_example(tmp_path, command):
+    assert f"Example: bench {command} " in bench(tmp_path, command, "--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("reproduce fmcm --quick", "Unknown paper"),
+        ("reproduce fmcm-yolo --quick --rows A,j", "Did you mean 'J'"),
+        ("train yolov5n --data nowhere", "no such file or folder"),
+        ("train yolov5n --data nowhere --set epochs", "KEY=VALUE"),
+        ("table ablation", "no results"),
+        ("predict abc photo.jpg", "no run 'abc'"),
+    ],
+)
+def test_bad_input_exits_2_with_a_reason(tmp_path, arguments, message):
+    assert message in bench(tmp_path, *arguments.split(), code=2).stderr

@@ -1,0 +1,12 @@
+import csv
+
+from bench.reporting.formats import Panel, Table
+
+NAME = r"=<b>&_%|\input{x}$"
+TABLE = Table([NAME], [Panel("", ["Name", "Gain"], [[NAME, "-0.5"]], range(1, 2))], [], [{"name": NAME, "gain": -0.5}])
+
+
+def test_users_text_stays_text():
+    assert r"| =\<b\>\&\_%\|\\input{x}\$ | -0.5 |" in TABLE.render("md")
+    assert r"=\textless{}b\textgreater{}\&\_\%\textbar{}\textbackslash{}input\{x\}\$ & -0.5 \\" in TABLE.render("latex")
+    assert list(csv.reader(TABLE.render("csv").splitlines())) == [["name", "gain"], [f"'{NAME}", "-0.5"]]

@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+
+import bench
+from bench.data import catalogue
+from bench.studies import counts
+from bench.studies.plan import plan_study
+from bench.training.loop import Trainer
+
+
+@pytest.fixture(autouse=True)
+def cheap_counts(monkeypatch):
+    """Counting at the paper's scale takes ten seconds a workspace, and the tests of the commands cover it."""
+    monkeypatch.setattr(counts, "as_published", counts.as_trained)
+
+
+def test_a_study_grows_and_outlives_its_runs(scenes, tiny, tmp_path, monkeypatch):
+    def reproduce(rows, **request):
+        return bench.reproduce("fmcm-yolo", data=scenes, rows=rows, workspace=tmp_path, **{"settings": tiny} | request)
+
+    reproduce(["A"], seeds=3)
+    shutil.rmtree(tmp_path / "runs")
+    study = reproduce(["E"], seeds=3)
+    assert {row: len(study.runs(row)) for row in "ABE"} == {"A": 3, "B": 0, "E": 3}
+    text = str(bench.table("ablation", workspace=tmp_path))
+    assert "±" in text and "Checkpoints were chosen on 4 of the scored images" in text
+
+    monkeypatch.delattr(Trainer, "fit")
+    other = reproduce(["E"], settings=tiny | {"nms_iou": 0.3})
+    assert other.name != study.name and other.runs("E")[0]["key"] == study.runs("E")[0]["key"]
+
+
+def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
+    shutil.copytree(scenes, tmp_path / "data/raw/usod")
+
+    def departures(**settings):
+        return plan_study("fmcm-yolo", False, None, None, 1, settings, tmp_path).departures()
+
+    assert "has 22 images" in departures()[0] and "not 3,000 and 43,378" in departures()[0]
+    monkeypatch.setitem(
+        catalogue.entries()["usod"], "counts", {"images": 22, "boxes": len(bench.load_dataset(scenes).boxes)}
+    )
+    assert departures() == departures(epochs=5, batch=8) == []
+    assert departures(size=320, width=0.5) == ["width=0.5, size=320 departs from the paper"]
+
+
+def test_a_dry_run_trains_nothing_and_knows_what_is_done(scenes, tiny, tmp_path):
+    bench.train("fmcm-yolo:A", scenes, settings=tiny, workspace=tmp_path)
+    planned = bench.dry_run("fmcm-yolo", data=scenes, rows=["A", "J"], settings=tiny, workspace=tmp_path)
+    assert [(run.row, run.is_done, run.seconds > 0) for run in planned] == [("A", True, False), ("J", False, True)]
+    assert len(list((tmp_path / "runs").iterdir())) == 1 and not (tmp_path / "reports").exists()
