@@ -14,6 +14,30 @@ import yaml
 from bench.errors import InputError
 
 
+def files_below(folder: Path) -> list[Path]:
+    """Every file, through linked folders, except hidden ones and what macOS adds to archives."""
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        here = Path(parent)
+        above = here.resolve()
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if not name.startswith((".", "__MACOSX")) and not above.is_relative_to((here / name).resolve())
+        ]
+        found += [here / name for name in sorted(names) if not name.startswith(".")]
+    return found
+
+
+def _refuse(error: OSError) -> None:
+    raise InputError(f"{error.filename}: {error.strerror}.")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")

@@ -29,7 +29,7 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def bar(description: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+def bar(description: str, total: int | None, done: int = 0) -> Iterator[Callable[[], None]]:
     """Show a bar with the time left, below any that are open. Call the result after each unit of work."""
     task = _bars.add_task(description, total=total, completed=done)
     if _console.is_terminal:
@@ -42,7 +42,7 @@ def bar(description: str, total: int, done: int = 0) -> Iterator[Callable[[], No
             _bars.stop()
 
 
-def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def track(items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
     with bar(description, total) as advance:
         for item in items:
             yield item

@@ -1,5 +1,6 @@
 """Where data, runs and reports live."""
 
+from functools import cached_property
 from pathlib import Path
 
 Location = str | Path
@@ -10,7 +11,16 @@ class Workspace:
         self.root = Path(root)
         self.raw = self.root / "data" / "raw"
         self.prepared = self.root / "data" / "prepared"
-        self.cache = self.root / "data" / "cache"
+        self.definitions = self.root / "data" / "datasets.yaml"
         self.runs = self.root / "runs"
         self.predictions = self.root / "predictions"
         self.reports = self.root / "reports"
+
+    @cached_property
+    def cache(self) -> Path:
+        """For what can be made again. It grows to gigabytes, so it keeps itself out of git."""
+        folder = self.root / "data" / "cache"
+        if not (folder / ".gitignore").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+        return folder

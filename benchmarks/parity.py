@@ -5,15 +5,11 @@
 Needs `yolov5==7.0.14` beside bench, in an environment of its own. Exits 1 if anything differs by more than 1e-4.
 """
 
-import os
 import sys
 import tempfile
-from importlib.resources import files
-from unittest.mock import MagicMock
 
 import torch
-import yaml
-from torch import nn
+from peers import layers_in_running_order, prepare_yolov5, yolov5_file
 
 from bench.data.loading import load_for_training
 from bench.training.job import Job
@@ -27,36 +23,20 @@ CPU = torch.device("cpu")
 
 def peer_model(name, classes, levels):
     """The package's model and loss, with the gains scaled as its training script scales them."""
-    os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "YOLOv5_AUTOINSTALL": "false"}
-    for service in ("roboflow", "huggingface_hub", "sahi", "boto3"):
-        sys.modules[service] = MagicMock()
     from yolov5.models.yolo import DetectionModel
     from yolov5.utils.loss import ComputeLoss
 
-    def read(path):
-        return yaml.safe_load((files("yolov5") / path).read_text())
-
-    layout = read(f"models/{name.removesuffix('-p2')}.yaml")
+    layout = yolov5_file(f"models/{name.removesuffix('-p2')}.yaml")
     if name.endswith("-p2"):
-        layout = read("models/hub/yolov5-p2.yaml") | {key: layout[key] for key in ("depth_multiple", "width_multiple")}
+        layout = yolov5_file("models/hub/yolov5-p2.yaml") | {
+            key: layout[key] for key in ("depth_multiple", "width_multiple")
+        }
     model = DetectionModel(layout, nc=classes).train()
-    model.hyp = read("data/hyps/hyp.scratch-low.yaml")
+    model.hyp = yolov5_file("data/hyps/hyp.scratch-low.yaml")
     model.hyp["box"] *= 3 / levels
     model.hyp["cls"] *= classes / 80 * 3 / levels
     model.hyp["obj"] *= (SIZE / 640) ** 2 * 3 / levels
     return model, ComputeLoss
-
-
-def layers_in_running_order(model, images):
-    """Pairing layers by when they run needs no knowledge of how either model names them."""
-    order = []
-    layers = (layer for layer in model.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d))
-    hooks = [layer.register_forward_hook(lambda layer, *_: order.append(layer)) for layer in layers]
-    with torch.no_grad():
-        model(images)
-    for hook in hooks:
-        hook.remove()
-    return order
 
 
 def compare(name, dataset, workspace):
@@ -97,6 +77,7 @@ def compare(name, dataset, workspace):
 
 
 if __name__ == "__main__":
+    prepare_yolov5()
     with tempfile.TemporaryDirectory() as scratch:
         data = load_for_training(sys.argv[1], scratch)
         agreed = [compare(name, data, Workspace(scratch)) for name in ("yolov5n", "yolov5m", "yolov5s-p2")]

@@ -11,6 +11,7 @@ from bench.workspace import Workspace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+os.environ |= {"DVC_NO_ANALYTICS": "1", "no_proxy": "127.0.0.1"}
 
 
 def pytest_runtest_setup(item):
@@ -30,7 +31,10 @@ def real_data():
 def scenes(tmp_path_factory):
     """A VOC folder of 18 training and 4 validation frames."""
     folder = tmp_path_factory.mktemp("data") / "scenes"
-    synthetic.write(synthetic.Preset(64, {"train": 18, "val": 4}, (9, 12), (2, 4), 0.0), folder)
+    synthetic.write(synthetic.Preset(64, 22, 1, (9, 12), density=40, clutter=0), folder)
+    lists = folder / "ImageSets" / "Main"
+    (lists / "train.txt").write_text((lists / "train.txt").read_text() + (lists / "val.txt").read_text())
+    (lists / "test.txt").replace(lists / "val.txt")
     return folder
 
 

@@ -1,11 +1,15 @@
 """The command line. It parses, calls and prints, and imports nothing heavy until a command needs it."""
 
+import io
 import sys
+from collections.abc import Callable
 
 import typer
 
-from bench.cli import models, studies
+from bench.cli import data, models, studies
 from bench.errors import InputError, TrainingError
+
+command: Callable[..., None]
 
 app = typer.Typer(
     help="Rebuild the tables of small-object detection papers, and see which of their claims hold.",
@@ -28,8 +32,23 @@ for name, command, example in (
 ):
     app.command(name, epilog=f"\b\nExample: bench {name} {example}")(command)
 
+data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, epilog="Example: bench data fetch hit-uav")
+app.add_typer(data_app, name="data", help="Fetch, import, tile, draw, audit and export datasets.")
+for name, command, example in (
+    ("fetch", data.fetch, "hit-uav"),
+    ("import", data.import_, "ai-tod AI-TOD_wo_xview train_images.zip"),
+    ("prepare", data.prepare, "dota-v"),
+    ("tile", data.tile, "dota-v1.5 --size 1024 --gap 200"),
+    ("synth", data.synth, "--frames 500 --seed 1"),
+    ("audit", data.audit, "my-dataset"),
+    ("export", data.export, "dota-v dota-v-for-yolo --format yolo"),
+):
+    data_app.command(name, epilog=f"\b\nExample: bench data {name} {example}")(command)
+
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show a class's name
     try:
         app()
     except (InputError, TrainingError, OSError) as error:

@@ -39,6 +39,9 @@ def predict(
     run: Annotated[str, Argument(help="A run's folder, its model or row, or the start of its key.")],
     images: Annotated[str, Argument(help="An image or a folder of images; with --split, a dataset.")],
     split: Annotated[str | None, Option(help="Take the images from this split of a dataset.")] = None,
+    tile: Annotated[int | None, Option(metavar="PX", help="Predict on tiles of this side, and merge them.")] = None,
+    gap: Annotated[int, Option(metavar="PX", help="By how much the tiles overlap.")] = 200,
+    merge: Annotated[str, Option(help="across (tiles only), or devkit (DOTA's NMS at 0.3).")] = "across",
     out: Annotated[Path | None, Option(metavar="FILE", help="By default, a new file in predictions/.")] = None,
     settings: Annotated[
         list[str] | None,
@@ -50,13 +53,13 @@ def predict(
     """Detect objects with a trained run, and save them as COCO JSON."""
     from bench.progress import note
 
-    predictions = bench.predict(run, images, split, options.parsed(settings), device, workspace)
+    predictions = bench.predict(run, images, split, options.parsed(settings), tile, gap, merge, device, workspace)
     note(f"{len(predictions.detections):,} detections in {len(predictions.images):,} images.")
     print(predictions.save(out))
 
 
 def score(
-    truth: Annotated[str, Argument(help="A dataset's name, a VOC or YOLO folder, a data.yaml or a COCO file.")],
+    truth: Annotated[str, Argument(help="A dataset's name or folder, a data.yaml or a COCO file.")],
     predictions: Annotated[Path, Argument(help="A COCO list of results.")],
     protocol: Annotated[str, Option(help="coco, aitod, yolov5 or all.")] = "aitod",
     split: Annotated[str | None, Option(help="By default test, or else val.")] = None,

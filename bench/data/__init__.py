@@ -1,1 +1,1 @@
-"""Datasets: their readers, the catalogue, the synthetic scenes and the cache of decoded images."""
+"""Datasets: reading, obtaining, preparing, tiling, drawing, auditing and exporting them."""

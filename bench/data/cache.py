@@ -1,8 +1,6 @@
 """Images decoded and resized once, into a memory-mapped file that all runs share."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +8,7 @@ import cv2
 import numpy as np
 
 from bench.data.dataset import Dataset, Image
-from bench.data.images import decode
+from bench.data.images import map_pictures
 from bench.files import atomic
 from bench.progress import track
 
@@ -35,17 +33,15 @@ def resized_sizes(sizes: np.ndarray, long_side: int) -> np.ndarray:
     return np.maximum(sizes * long_side // sizes.max(axis=1, keepdims=True), 1)
 
 
+def resize(picture: np.ndarray, long_side: int, smooth: bool) -> np.ndarray:
+    """`smooth` shrinks by area, as YOLOv5 validates; it trains on bilinear samples."""
+    width, height = resized_sizes(np.array([picture.shape[1::-1]]), long_side)[0].tolist()
+    method = cv2.INTER_AREA if smooth and width < picture.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(picture, (width, height), interpolation=method)
+
+
 def resized(images: Sequence[Image], long_side: int, smooth: bool) -> Iterator[np.ndarray]:
-    """Decode on all cores. `smooth` shrinks by area, as YOLOv5 validates; it trains on bilinear samples."""
-
-    def load(image: Image) -> np.ndarray:
-        width, height = resized_sizes(np.array([[image.width, image.height]]), long_side)[0].tolist()
-        method = cv2.INTER_AREA if smooth and width < image.width else cv2.INTER_LINEAR
-        return cv2.resize(decode(image.path), (width, height), interpolation=method)
-
-    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
-        for start in range(0, len(images), 64):  # in chunks, so that memory does not grow with the dataset
-            yield from pool.map(load, images[start : start + 64])
+    return map_pictures(images, lambda _, picture: resize(picture, long_side, smooth))
 
 
 def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> PixelCache:

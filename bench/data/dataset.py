@@ -1,30 +1,47 @@
 """A dataset is a table of images and a table of boxes, plus the image files."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bench.errors import unknown
-from bench.files import digest
+from bench.errors import InputError, unknown
+from bench.files import checksum, digest
+
+
+class Window(NamedTuple):
+    """Where a tile lies in its scene. Past the scene's edge it is black."""
+
+    scene: "Image"
+    left: int
+    top: int
+    swap_red_and_blue: bool = False
 
 
 @dataclass(frozen=True)
 class Image:
     name: str
-    path: Path
+    path: Path  # for a tile, its scene's
     width: int
     height: int
     split: str = "all"
+    window: Window | None = None
+    id: int | str | None = None  # where the labels give it one
+    fault: str | None = None  # why its pixels cannot be had; its size may then be 0
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.png" if self.window else self.path.name
 
     @cached_property
     def checksum(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        if self.window:
+            return digest([self.window.scene.checksum, *self.window[1:], self.width, self.height])
+        return checksum(self.path)
 
 
 @dataclass(frozen=True)
@@ -45,38 +62,61 @@ class BoxTable:
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(**{column.name: getattr(self, column.name)[rows] for column in fields(self)})
 
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        return cls(
+            **{each.name: np.concatenate([getattr(table, each.name) for table in tables]) for each in fields(cls)}
+        )
 
-class Box(NamedTuple):
-    """One row of `Boxes`, as a reader finds it."""
-
-    image: int
-    label: int
-    left: float
-    top: float
-    width: float
-    height: float
-    difficult: bool = False
-    crowd: bool = False
-    area: float = np.nan  # where the labels state one; otherwise width × height
+    def by_image(self, images: int) -> list[Self]:
+        order = np.argsort(self.image, kind="stable")
+        return [self[rows] for rows in np.split(order, np.searchsorted(self.image[order], np.arange(1, images)))]
 
 
 @dataclass(frozen=True)
 class Boxes(BoxTable):
-    difficult: np.ndarray
+    difficult: np.ndarray  # 0, 1, or 2 for an object that a tile cuts short
     crowd: np.ndarray
     area: np.ndarray
+    hidden: np.ndarray  # the share that something covers; NaN where the labels do not say
+    polygon: np.ndarray  # (N, 8): the four corners of an oriented label; otherwise NaN
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Box]) -> "Boxes":
-        table = np.array(list(rows), dtype=np.float64).reshape(-1, len(Box._fields))
-        image, label, _, _, width, height, difficult, crowd, area = table.T
-        area = np.where(np.isnan(area), width * height, area)
-        return cls(image.astype(int), label.astype(int), table[:, 2:6], difficult > 0, crowd > 0, area)
+    def of(cls, image: Any, label: Any, xywh: Any, **columns: Any) -> "Boxes":
+        """From the columns that a format has. An area that is not given, or NaN, is width × height."""
+        xywh = np.asarray(xywh, dtype=float).reshape(-1, 4)
+
+        def column(name: str, default: float, dtype: type, *width: int) -> np.ndarray:
+            return np.broadcast_to(np.asarray(columns.get(name, default), dtype), (len(xywh), *width))
+
+        area = column("area", np.nan, float)
+        return cls(
+            np.asarray(image, dtype=int),
+            np.asarray(label, dtype=int),
+            xywh,
+            column("difficult", 0, int),
+            column("crowd", 0, bool),
+            np.where(np.isnan(area), xywh[:, 2] * xywh[:, 3], area),
+            column("hidden", np.nan, float),
+            column("polygon", np.nan, float, 8),
+        )
 
 
 @dataclass(frozen=True)
 class Detections(BoxTable):
     score: np.ndarray
+
+
+class Notice(NamedTuple):
+    """Something odd about a dataset, and everywhere that it was found."""
+
+    kind: str
+    message: str
+    places: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        more = f"; and {len(self.places) - 3:,} more" if len(self.places) > 3 else ""
+        return f"{self.message}: {'; '.join(self.places[:3])}{more}." if self.places else f"{self.message}."
 
 
 @dataclass(frozen=True)
@@ -86,8 +126,8 @@ class Dataset:
     images: tuple[Image, ...]
     boxes: Boxes
     category_ids: tuple[int, ...] | None = None  # the classes' numbers, where the labels give them any
-    val_is_ours: bool = False  # it had no val split, and we held one out
-    notices: tuple[str, ...] = field(default=(), compare=False)
+    ignored: Boxes = field(default_factory=lambda: Boxes.of([], [], []))  # labelled as the format numbers them
+    notices: tuple[Notice, ...] = ()
 
     @property
     def splits(self) -> list[str]:
@@ -105,14 +145,38 @@ class Dataset:
     def split(self, name: str) -> "Dataset":
         if name not in self.splits:
             raise unknown("split", name, self.splits)
-        inside = np.array([image.split == name for image in self.images])
-        boxes = self.boxes[inside[self.boxes.image]]
-        boxes = replace(boxes, image=(inside.cumsum() - 1)[boxes.image])
-        return replace(self, images=tuple(image for image in self.images if image.split == name), boxes=boxes)
+        return self.only(np.array([image.split == name for image in self.images]))
+
+    def only(self, wanted: np.ndarray) -> "Dataset":
+        """The images for which the mask is true, with their boxes."""
+        position = wanted.cumsum() - 1
+        boxes, ignored = (table[wanted[table.image]] for table in (self.boxes, self.ignored))
+        return replace(
+            self,
+            images=tuple(image for image, stays in zip(self.images, wanted, strict=True) if stays),
+            boxes=replace(boxes, image=position[boxes.image]),
+            ignored=replace(ignored, image=position[ignored.image]),
+        )
+
+    def with_splits(self, splits: Sequence[str]) -> "Dataset":
+        images = (replace(image, split=split) for image, split in zip(self.images, splits, strict=True))
+        return replace(self, images=tuple(images))
+
+    def with_notices(self, *notices: Notice) -> "Dataset":
+        return replace(self, notices=self.notices + notices)
+
+    def notice(self, kind: str) -> Notice | None:
+        return next((notice for notice in self.notices if notice.kind == kind), None)
+
+    def require_images(self) -> "Dataset":
+        if faults := [image.fault for image in self.images if image.fault]:
+            more = f" So it is with {len(faults) - 1:,} more images; 'bench data audit' lists them." * (len(faults) > 1)
+            raise InputError(faults[0] + more)
+        return self
 
     @cached_property
     def images_fingerprint(self) -> str:
-        return digest([image.checksum for image in self.images])
+        return digest([None if image.fault else image.checksum for image in self.images])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -120,3 +184,7 @@ class Dataset:
         table = np.column_stack([self.boxes.image, self.boxes.label, self.boxes.xywh, self.boxes.crowd])
         labels = hashlib.sha256(table.astype("<f8").tobytes()).hexdigest()
         return digest([self.classes, self.images_fingerprint, labels])
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {split: self.split(split).fingerprint for split in self.splits}

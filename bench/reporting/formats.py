@@ -36,7 +36,8 @@ class Table:
             raise unknown("format", format, FORMATS)
         if format == "json":
             return json.dumps(self.records, indent=1) + "\n"
-        return {"text": _text, "md": _markdown, "csv": _csv, "latex": _latex}[format](self)
+        text = {"text": _text, "md": _markdown, "csv": _csv, "latex": _latex}[format](self)
+        return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)  # a terminal would obey these
 
     def __str__(self) -> str:
         return self.render()
@@ -54,7 +55,14 @@ def _text(table: Table) -> str:
             for row in (panel.header, ["-" * width for width in widths], *panel.rows)
         ]
         blocks.append("\n".join(filter(None, [fill(panel.title, LINE), *lines])))
-    blocks.append("\n".join(fill(note, LINE, initial_indent="- ", subsequent_indent="  ") for note in table.notes))
+    blocks.append(
+        "\n".join(
+            fill(
+                note, LINE, break_long_words=False, break_on_hyphens=False, initial_indent="- ", subsequent_indent="  "
+            )
+            for note in table.notes
+        )
+    )
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -29,9 +29,13 @@ def _changes(workspace: Location) -> Rows:
 
 
 def _datasets(workspace: Location) -> Rows:
-    for name, entry in catalogue.entries().items():
-        absent = "made on first use" if catalogue.is_synthetic(name) else "missing"
-        yield [name, "here" if catalogue.folder(name, Workspace(workspace)).is_dir() else absent, entry["about"]]
+    place = Workspace(workspace)
+    for name, entry in catalogue.known(place).items():
+        if catalogue.how_to_get(name, place):
+            state = "to import" if "manual" in entry else f"needs {entry['from']}" if "from" in entry else "to fetch"
+        else:
+            state = "prepared" if (place.prepared / name).is_dir() else "made on first use"
+        yield [name, state, entry.get("about") or (f"from {entry['from']}" if "from" in entry else "drawn")]
 
 
 def _runs(workspace: Location) -> Rows:

@@ -3,19 +3,14 @@
 from pathlib import Path
 from textwrap import fill
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bench.errors import InputError, unknown
-from bench.files import atomic
+from bench.reporting.figures import COLOURS, DASHES, save
 from bench.studies.results import Study, find_study
 from bench.workspace import Location
-
-# Okabe and Ito's colours, which stay apart under colour blindness. The dashes do the same in greyscale.
-COLOURS = ("#000000", "#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#56B4E9")
-DASHES = ("-", "--", "-.", ":")
 
 
 def plot(name: str, paper: str | None = None, study: str | None = None, workspace: Location = ".") -> list[Path]:
@@ -28,14 +23,7 @@ def plot_of(study: Study, name: str) -> list[Path]:
         raise unknown("plot", name, study.results["plots"])
     if not study.results["data"]:
         raise InputError(f"There is nothing to plot. {study.caption()}")
-    paths = [study.folder / f"{name}.{suffix}" for suffix in ("png", "pdf")]
-    # A dollar sign in a user's name is not mathematics, and publishers refuse the default Type 3 fonts.
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "font.size": 9}):
-        figure = {"loss": loss_figure}[name](study)
-        for path in paths:
-            with atomic(path) as partial:
-                figure.savefig(partial, dpi=200, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
-    return paths
+    return save(lambda: {"loss": loss_figure}[name](study), study.folder, name)
 
 
 def loss_figure(study: Study) -> Figure:

@@ -136,6 +136,8 @@ def _notes(study: Study, layout: dict[str, Any], protocol: str) -> list[str]:
             notes.append("± is half of a 95% t interval. It covers the noise between seeds, and nothing else.")
         elif runs:
             notes.append("With fewer than three seeds, a gain cannot be told from noise.")
+        if data["other_version"]:
+            notes.append(data["other_version"])
         if data["also_in_val"]:
             notes.append(
                 f"Checkpoints were chosen on {data['also_in_val']:,} of the scored images, which flatters them."

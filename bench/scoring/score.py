@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bench.data import coco
 from bench.data.dataset import Dataset, Detections
+from bench.data.formats.predictions import read as read_predictions
 from bench.data.loading import load_dataset
 from bench.errors import unknown
 from bench.progress import note
@@ -21,7 +21,7 @@ def score(
     part = dataset.split(split or dataset.test_split)
     if len(dataset.splits) > 1:
         note(f"Scoring the {part.splits[0]} split of {dataset.name}: {len(part.images):,} images.")
-    scores = score_detections(part, coco.read_predictions(Path(predictions), part), protocol)
+    scores = score_detections(part, read_predictions(Path(predictions), part), protocol)
     for name, each in scores.items():
         if each.over_cap:
             note(f"The {name} protocol's cap of {each.cap} was reached: {each.over_cap:,} detections are not scored.")

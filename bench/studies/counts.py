@@ -14,12 +14,12 @@ from bench.training.recipe import Recipe
 
 def as_published(plan: StudyPlan, row: str) -> dict[str, Any]:
     """At the paper's own width, input size and classes, whatever the study trains."""
-    return _counted(plan, row, plan.paper_recipe, catalogue.entries()[plan.source["data"]]["classes"])
+    return _counted(plan, row, plan.paper_recipe, len(catalogue.entries()[plan.source["data"]]["classes"]))
 
 
 def as_trained(plan: StudyPlan, row: str) -> dict[str, Any]:
-    classes = len(plan.dataset.classes) if plan.dataset else catalogue.entries()[plan.source["data"]]["classes"]
-    return _counted(plan, row, plan.recipe, classes)
+    classes = plan.dataset.classes if plan.dataset else catalogue.entries()[plan.source["data"]]["classes"]
+    return _counted(plan, row, plan.recipe, len(classes))
 
 
 def _counted(plan: StudyPlan, row: str, recipe: Recipe, classes: int) -> dict[str, Any]:

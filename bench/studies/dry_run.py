@@ -62,7 +62,7 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
         train, val = (len(plan.dataset.split(split).images) for split in ("train", "val"))
     else:
         entry = catalogue.entries()[plan.source["data"]]
-        train, val = entry["train_images"], entry["counts"]["images"] - entry["train_images"]
+        train, val = entry["train_images"], entry["counts"]["all"]["images"] - entry["train_images"]
     macs = {row: counts.as_trained(plan, row)["macs"] for row in track(sorted(rows), "Counting", len(rows))}
     ends = list(dict.fromkeys(pick(macs, key=macs.__getitem__) for pick in (min, max)))
     timed = [_seconds_per_image(plan, row, device) for row in track(ends, "Timing", len(ends))]

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from bench.data.dataset import Dataset
+from bench.data.manifest import OTHER_VERSION
 from bench.files import write_json, write_text
 from bench.models.cost import CONVENTION
 from bench.progress import note, track
@@ -88,5 +89,6 @@ def _data(dataset: Dataset) -> dict[str, Any]:
         "images": len(test.images),
         "also_in_train": also_in("train"),
         "also_in_val": also_in("val"),
-        "fingerprints": {split: dataset.split(split).fingerprint for split in dataset.splits},
+        "fingerprints": dataset.fingerprints,
+        "other_version": str(notice) if (notice := dataset.notice(OTHER_VERSION)) else None,
     }

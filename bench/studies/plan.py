@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from bench import papers
-from bench.data import catalogue
+from bench.data import catalogue, manifest
 from bench.data.dataset import Dataset
-from bench.data.loading import load_for_training
+from bench.data.loading import HELD_OUT, load_for_training
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
 from bench.training.job import Job
@@ -54,7 +54,7 @@ class StudyPlan:
         if self.quick and all(origin.source != "user" for origin in self.recipe.origins.values()):
             return "quick"
         stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
-        content = [self.dataset.split(split).fingerprint for split in self.dataset.splits]
+        content = self.dataset.fingerprints
         values = {key: value for key, value in self.recipe.values().items() if key != "compile"}
         return f"{stem or 'data'}-{digest([content, values])[:6]}"
 
@@ -67,16 +67,12 @@ class StudyPlan:
         if self.dataset is None:
             return []
         reasons, wanted = [], self.source["data"]
-        expected = catalogue.entries()[wanted]["counts"]
-        found = {"images": len(self.dataset.images), "boxes": len(self.dataset.boxes)}
-        if found != expected and self.dataset.name.lower() == wanted:
+        if manifest.differences(self.dataset, catalogue.entries()[wanted]):
+            is_namesake = self.dataset.name.lower() == wanted
             reasons.append(
-                f"this copy of {wanted} has {found['images']:,} images and {found['boxes']:,} boxes, "
-                f"not {expected['images']:,} and {expected['boxes']:,}"
+                f"the data is {'another version of' if is_namesake else f'{self.dataset.name}, not'} {wanted}"
             )
-        elif found != expected:
-            reasons.append(f"the data is {self.dataset.name}, not {wanted}")
-        if self.dataset.val_is_ours:
+        if self.dataset.notice(HELD_OUT):
             reasons.append("its val split was held out of the training images by bench")
         ours, theirs = self.recipe.values(), self.paper_recipe.values()
         stated = [key for key, origin in self.paper_recipe.origins.items() if origin.source == "paper"]
@@ -113,7 +109,7 @@ def plan_study(
         recipe, data = recipe.with_values(preset["recipe"], "quick"), preset["data"]
     recipe = recipe.with_values(settings or {})
 
-    is_missing = data in (None, source["data"]) and catalogue.how_to_get(source["data"], Workspace(workspace))
+    is_missing = data is None and catalogue.how_to_get(source["data"], Workspace(workspace))
     dataset = None if is_missing else load_for_training(source["data"] if data is None else data, workspace)
     chosen = tuple(row for row in source["rows"] if not rows or row in rows)
     return StudyPlan(paper, recipe, dataset, chosen, seeds, quick, Workspace(workspace))

@@ -109,7 +109,11 @@ class Job:
             "format": runs.FORMAT,
             "model": self.blueprint.name,
             "classes": self.dataset.classes,
-            "data": {"name": self.dataset.name, "notices": self.dataset.notices},
+            "data": {
+                "name": self.dataset.name,
+                "fingerprints": self.dataset.fingerprints,
+                "notices": [str(notice) for notice in self.dataset.notices],
+            },
             "seed": self.seed,
             "identity": self.identity,
             "recipe": self.recipe.to_json(),

@@ -1,23 +1,26 @@
 """Using a finished run: its model, its detections on a dataset, and predictions on any images."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from bench.data import coco, images
-from bench.data.cache import cached, resized
+from bench.data import images
+from bench.data.cache import cached, resize, resized
 from bench.data.dataset import Dataset, Detections, Image
+from bench.data.formats import predictions
 from bench.data.loading import load_dataset
+from bench.data.merging import MERGES
+from bench.data.tiling import Tiling
 from bench.errors import InputError, unknown
-from bench.files import atomic, digest
+from bench.files import atomic, digest, files_below
 from bench.models.blocks import fuse
 from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
-from bench.progress import note
+from bench.progress import note, track
 from bench.training import runs, weights
 from bench.training.inference import Loader, detect
 from bench.training.job import Job
@@ -25,6 +28,8 @@ from bench.training.recipe import Recipe
 from bench.training.runs import Run, find_run
 from bench.training.speedups import Speedups, choose_device
 from bench.workspace import Location, Workspace
+
+Finder = Callable[[Loader, Sequence[Image]], Detections]
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Predictions:
     def save(self, path: Location | None = None) -> Path:
         """As a COCO list of results."""
         path = Path(path or self.default_path)
-        coco.write_predictions(path, self.detections, self.images, self.classes)
+        predictions.write(path, self.detections, self.images, self.classes)
         return path
 
 
@@ -57,24 +62,34 @@ def predict(
     source: Location,
     split: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    tile: int | None = None,
+    gap: int = 200,
+    merge: str = "across",
     device: str = "auto",
     workspace: Location = ".",
 ) -> Predictions:
-    """Detect objects in an image, in a folder of images or, given a `split`, in that part of a dataset."""
+    """Detect objects in an image, in a folder of images or, given a `split`, in that part of a dataset.
+
+    With `tile`, each image is cut into tiles of that side, and their detections are merged.
+    """
     run = run if isinstance(run, Run) else find_run(run, workspace)
     recipe = Recipe.from_json(run.record["recipe"])
     changeable = [*asdict(recipe.prediction), "size", "precision"]
     for key in (settings or {}).keys() - changeable:
         raise unknown("prediction setting", key, changeable)
-    recipe = recipe.with_values(settings or {})
-    found = load_dataset(source, workspace).split(split).images if split else _images_at(Path(source))
-
-    def load(indices: np.ndarray) -> list[np.ndarray]:
-        return list(resized([found[index] for index in indices], recipe.plan.size, smooth=True))
-
-    sizes = np.array([(image.width, image.height) for image in found])
-    detections = _detect(load_model(run), load, sizes, recipe, choose_device(device))
-    key = digest([[(image.path.name, image.checksum) for image in found], recipe.values()])[:8]
+    if merge not in MERGES:
+        raise unknown("merge", merge, MERGES)
+    recipe, tiling = recipe.with_values(settings or {}), None if tile is None else Tiling(tile, gap)
+    found = load_dataset(source, workspace).split(split).require_images().images if split else _images_at(Path(source))
+    find = _finder(load_model(run), recipe, choose_device(device))
+    if tiling:
+        scenes = track(enumerate(found), "Scenes", len(found))
+        parts = [(index, _on_tiles(find, scene, tiling, merge, recipe.plan.size)) for index, scene in scenes]
+        detections = Detections.joined([replace(part, image=part.image + index) for index, part in parts])
+    else:
+        detections = find(lambda rows: resized([found[row] for row in rows], recipe.plan.size, smooth=True), found)
+    inputs = [(image.file_name, image.checksum) for image in found]
+    key = digest([inputs, recipe.values(), tiling and [tile, gap, merge]])[:8]
     path = Workspace(workspace).predictions / f"{run.folder.resolve().name}-{key}.json"
     return Predictions(found, tuple(run.record["classes"]), detections, path)
 
@@ -85,7 +100,7 @@ def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) 
     path = run.folder / f"detections-{key}.npz"
     if not path.exists():
         cache = cached(truth, job.recipe.plan.size, smooth=True, folder=job.workspace.cache)
-        found = _detect(_loaded(job.blueprint, run), cache.pictures, truth.image_sizes, job.recipe, device)
+        found = _finder(_loaded(job.blueprint, run), job.recipe, device)(cache.pictures, truth.images)
         with atomic(path) as partial:
             np.savez_compressed(
                 partial,
@@ -108,21 +123,36 @@ def _loaded(blueprint: Blueprint, run: Run) -> Detector:
     return model.eval()
 
 
-def _detect(model: Detector, load: Loader, sizes: np.ndarray, recipe: Recipe, device: torch.device) -> Detections:
+def _finder(model: Detector, recipe: Recipe, device: torch.device) -> Finder:
     speedups = Speedups.tuned(device, recipe)
     fuse(model)
     speedups.place(model)
-    return detect(model, load, sizes, recipe.plan.size, recipe.prediction, speedups)
+
+    def find(load: Loader, found: Sequence[Image]) -> Detections:
+        sizes = np.array([(image.width, image.height) for image in found])
+        return detect(model, load, sizes, recipe.plan.size, recipe.prediction, speedups)
+
+    return find
+
+
+def _on_tiles(find: Finder, scene: Image, tiling: Tiling, merge: str, size: int) -> Detections:
+    tiles = tiling.tiles(scene)
+    with images.scene_of(scene.path) as pixels:
+        found = find(lambda rows: [resize(pixels(tiles[row]), size, smooth=True) for row in rows], tiles)
+    return MERGES[merge](found, tiles)
 
 
 def _images_at(path: Path) -> tuple[Image, ...]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. For a dataset, also give the split.")
-    paths = [each for each in images.files_below(path) if images.is_image(each)] if path.is_dir() else [path]
+    paths = [each for each in files_below(path) if images.is_image(each)] if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path}: there are no images here ({', '.join(sorted(images.SUFFIXES))}).")
     seen: dict[str, Path] = {}
     for each in paths:
         if seen.setdefault(each.name, each) != each:
             raise InputError(f"{seen[each.name]} and {each} have the same name, so their predictions would mix.")
-    return tuple(images.describe(each) for each in paths)
+    found = tuple(images.describe(each) for each in paths)
+    if fault := next((image.fault for image in found if image.fault), None):
+        raise InputError(fault)
+    return found

@@ -4,9 +4,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import PIL.Image
 import pytest
 
-from bench.cli import app
+from bench import load_dataset
+from bench.cli import app, data_app
+from bench.data.images import decode
 
 
 def bench(folder, *arguments, code=0, python=()):
@@ -75,6 +79,24 @@ def test_predicting_then_scoring_gives_the_tables_score(folder):
     assert scores["yolov5"]["AP"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_tiled_prediction_finds_what_whole_frames_show(folder):
+    """Nine frames side by side, seen through tiles that cut across them."""
+    test = load_dataset("synthetic-easy", folder).split("test")
+    frames, boxes = [decode(image) for image in test.images[:9]], test.boxes[test.boxes.image < 9]
+    (folder / "big").mkdir()
+    PIL.Image.fromarray(np.vstack([np.hstack(frames[row : row + 3]) for row in (0, 3, 6)])).save(folder / "big/s.png")
+    centres = boxes.xywh[:, :2] + boxes.xywh[:, 2:] / 2 + 96 * np.column_stack([boxes.image % 3, boxes.image // 3])
+    np.savetxt(folder / "big/s.txt", np.column_stack([boxes.label, centres / 288, boxes.xywh[:, 2:] / 288]), "%g")
+    path = bench(folder, "predict", "fmcm-yolo:A", "big", "--tile", "96", "--gap", "40").stdout.strip()
+    assert json.loads(bench(folder, "score", "big", path, "--json").stdout)["aitod"]["AP50"] >= 0.3
+
+
+def test_audit_as_json_and_as_a_plot(folder):
+    report = json.loads(bench(folder, "data", "audit", "synthetic-easy", "--json").stdout)
+    assert (report["images"], report["boxes"]) == (880, sum(report["classes"].values()))
+    assert (folder / "reports/data/synthetic-easy/sizes.png").is_file()
+
+
 def test_train_and_cost_as_json(scenes, tiny, tmp_path):
     settings = [f"--set={key}={value}" for key, value in tiny.items()]
     result = json.loads(bench(tmp_path, "train", "yolov5n", "--data", scenes, *settings, "--json").stdout)
@@ -89,9 +111,12 @@ def test_reading_results_imports_no_torch(folder, arguments):
     assert " typer" in imports and " torch" not in imports
 
 
-@pytest.mark.parametrize("command", [command.name for command in app.registered_commands])
+@pytest.mark.parametrize(
+    "command",
+    [each.name for each in app.registered_commands] + [f"data {e.name}" for e in data_app.registered_commands],
+)
 def test_help_shows_an_example(tmp_path, command):
-    assert f"Example: bench {command} " in bench(tmp_path, command, "--help").stdout
+    assert f"Example: bench {command} " in bench(tmp_path, *command.split(), "--help").stdout
 
 
 @pytest.mark.parametrize(
@@ -101,6 +126,10 @@ def test_help_shows_an_example(tmp_path, command):
         ("reproduce fmcm-yolo --quick --rows A,j", "Did you mean 'J'"),
         ("train yolov5n --data nowhere", "no such file or folder"),
         ("train yolov5n --data nowhere --set epochs", "KEY=VALUE"),
+        ("data fetch usod", "share code 64q4"),
+        ("data fetch ai-tod", "xviewdataset.org"),
+        ("train yolov5n --data dota-v", "bench data fetch dota-v1.5"),
+        ("data synth --frames 0", "frames must be from 3"),
         ("table ablation", "no results"),
         ("predict abc photo.jpg", "no run 'abc'"),
     ],

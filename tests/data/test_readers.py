@@ -1,3 +1,4 @@
+import json
 import os
 from collections import Counter
 
@@ -7,7 +8,7 @@ import PIL.Image
 import pytest
 
 from bench import InputError, load_dataset
-from bench.data.images import decode
+from bench.data import images
 from bench.data.loading import load_for_training
 
 PICTURE = np.random.default_rng(0).integers(256, size=(40, 80, 3), dtype=np.uint8)
@@ -42,6 +43,14 @@ def voc(root, corners=(36, 16, 44, 24), size=(80, 40), stem="a", label="car"):
     return root
 
 
+def decode(path):
+    return images.decode(images.describe(path))
+
+
+def remarks(dataset):
+    return [str(notice) for notice in dataset.notices]
+
+
 def boxes(source):
     return load_dataset(source).boxes.xywh.round(6).tolist()
 
@@ -64,10 +73,10 @@ def test_yolo_lines_as_people_save_them(tmp_path, text):
     ("line", "cause"),
     [
         ("0 0.5 0.5 0.1 0.1 0.87", "6 columns, expected 5.*prediction file"),
-        ("0 0,5 0,5 0,1 0,1", "centre x should be a number"),
+        ("0 0,5 0,5 0,1 0,1", "decimal marks"),
         ("0 40 20 8 8", "pixels"),
         ("car 0.5 0.5 0.1 0.1", "class should be a number"),
-        ("-1 0.5 0.5 0.1 0.1", "class is -1"),
+        ("-1 0.5 0.5 0.1 0.1", "whole numbers from 0"),
         ("0 nan 0.5 0.1 0.1", "should be a number"),
         ("0 0.5 0.5 -0.1 0.1", "negative size"),
     ],
@@ -87,7 +96,7 @@ def test_empty_and_absent_label_files_are_background(tmp_path):
     put(tmp_path / "images/train/c.png", PICTURE)
     dataset = load_dataset(tmp_path)
     assert (len(dataset.images), len(dataset.boxes)) == (3, 1)
-    (notice,) = dataset.notices
+    (notice,) = remarks(dataset)
     assert "c.png" in notice and "b.png" not in notice
 
 
@@ -129,7 +138,7 @@ def test_data_yaml(tmp_path, config):
 
 def test_a_class_beyond_the_names_is_refused(tmp_path):
     put(yolo(tmp_path, "2 0.5 0.5 0.1 0.2") / "data.yaml", "names: [car, van]")
-    with pytest.raises(InputError, match=r"line 1: the class is 2.*from 0 to 1"):
+    with pytest.raises(InputError, match=r"line 1: classes are whole numbers from 0 to 1"):
         load_dataset(tmp_path)
 
 
@@ -141,7 +150,7 @@ def test_splits_by_folder_in_either_nesting(tmp_path):
     put(tmp_path / "train2017/images/._a.png", b"macOS")
     dataset = load_dataset(tmp_path)
     assert dataset.splits == ["train", "val"]
-    assert dataset.notices == ("The split 'test' has no label files and is left out.",)
+    assert remarks(dataset) == ["The split 'test' has no label files and is left out."]
 
 
 def test_voc_keeps_fractions(tmp_path):
@@ -151,14 +160,14 @@ def test_voc_keeps_fractions(tmp_path):
 def test_voc_without_a_size_takes_the_images(tmp_path):
     dataset = load_dataset(voc(tmp_path, size=(0, 0)))
     assert (dataset.image_sizes.tolist(), dataset.boxes.xywh.tolist()) == ([[80, 40]], [BOX])
-    assert "a.xml" in dataset.notices[0]
+    assert "a.xml" in remarks(dataset)[0]
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         ({"size": (160, 80)}, "labels are for 160×80"),
-        ({"corners": (1, 2, 3)}, "object 1: <ymax> should be a number, but is missing"),
+        ({"corners": (1, 2, 3)}, "object 1: ymax should be a number, but is missing"),
         ({"corners": (9, 2, 3, 4)}, "object 1: the box has a negative size"),
         ({"label": "a & b"}, "not valid XML.*line 1"),
     ],
@@ -176,7 +185,7 @@ def test_voc_lists(tmp_path):
     val = put(tmp_path / "ImageSets/Main/val.txt", "b\r\n")
     dataset = load_dataset(tmp_path)
     assert [(image.name, image.split) for image in dataset.images] == [("a", "train"), ("b", "val")]
-    assert "c.png" in dataset.notices[0]
+    assert "c.png" in remarks(dataset)[0]
     put(val, "b\nd\n")
     with pytest.raises(InputError, match=r"val\.txt, line 2: 'd' is not an image"):
         load_dataset(tmp_path)
@@ -185,7 +194,7 @@ def test_voc_lists(tmp_path):
 def test_an_empty_box_is_reported_and_kept_for_scoring(tmp_path):
     dataset = load_dataset(voc(tmp_path, (1, 4, 1, 20)))
     assert dataset.boxes.xywh.tolist() == [[1, 4, 0, 16]]
-    assert "a.xml, object 1" in dataset.notices[0]
+    assert "a.xml, object 1" in remarks(dataset)[0]
 
 
 def test_without_a_val_split_the_last_fifth_is_one(tmp_path):
@@ -242,3 +251,57 @@ def test_hit_uav_has_its_published_counts(real_data):
     assert (len(train.images), len(train.boxes), len(val.images), val.boxes.difficult.sum()) == (1634, 15297, 290, 16)
     published = {"Person": 1168, "Car": 719, "Bicycle": 554, "OtherVehicle": 12, "DontCare": 7}
     assert Counter(val.classes[label] for label in val.boxes.label) == published
+
+
+def test_visdrone_keeps_ignored_regions_apart(tmp_path):
+    put(tmp_path / "VisDrone2019-DET-test-dev/images/a.jpg", PICTURE)
+    text = "1,2,30,20,0,0,0,0\r\n36,16,8,8,1,4,0,1,\r\n5,5,3,3,0,11,0,0\r\n9,9,4,4,0,1,0,0"
+    labels = put(tmp_path / "VisDrone2019-DET-test-dev/annotations/a.txt", text)
+    dataset = load_dataset(tmp_path)
+    assert [dataset.classes[label] for label in dataset.boxes.label] == ["car", "pedestrian"]
+    assert (dataset.splits, dataset.boxes.crowd.tolist(), dataset.ignored.label.tolist()) == (["test"], [0, 1], [0, 11])
+    put(labels, text + "\n\n1,1,5,5,0.87,4,-1,-1")
+    with pytest.raises(InputError, match=r"a\.txt, line 6: .*prediction file"):
+        load_dataset(tmp_path)
+
+
+def test_dota_keeps_corners_and_marks(tmp_path):
+    put(tmp_path / "images/a.png", PICTURE)
+    text = "imagesource:GoogleEarth\ngsd:null\n10 2 20.5 8 14 18 4 12 ship 1\n1, 1, 5, 1, 5, 3, 1, 3, plane\n"
+    labels = put(tmp_path / "labelTxt/a.txt", text)
+    dataset = load_dataset(tmp_path)
+    assert (dataset.boxes.xywh.tolist(), dataset.boxes.difficult.tolist()) == ([[4, 2, 16.5, 16], [1, 1, 4, 2]], [1, 0])
+    assert dataset.classes == ("plane", "ship")
+    put(labels, text + "1 1 5 1 5 3 1 plane")
+    with pytest.raises(InputError, match=r"a\.txt, line 5: expected eight coordinates"):
+        load_dataset(tmp_path)
+
+
+def test_a_coco_folder_with_the_same_names_in_two_splits(tmp_path):
+    for split, width, category in (("train", 80, 7), ("valid", 60, 3)):
+        put(tmp_path / split / "a.png", PICTURE[:, :width])
+        content = {
+            "images": [{"id": 0, "file_name": "a.png", "width": width, "height": 40}],
+            "categories": [{"id": 7, "name": "van"}, {"id": 3, "name": "car"}],
+            "annotations": [{"image_id": 0, "category_id": category, "bbox": BOX, "iscrowd": int(category == 3)}],
+        }
+        put(tmp_path / split / "_annotations.coco.json", json.dumps(content))
+    dataset = load_dataset(tmp_path).require_images()
+    assert [(image.split, image.width) for image in dataset.images] == [("train", 80), ("val", 60)]
+    assert (dataset.classes, dataset.boxes.label.tolist(), dataset.boxes.crowd.tolist()) == (
+        ("car", "van"),
+        [1, 0],
+        [0, 1],
+    )
+
+
+def test_labels_in_pixels_can_be_scored_without_images_but_not_trained_on(tmp_path):
+    (voc(voc(tmp_path), stem="b") / "JPEGImages/b.png").unlink()
+    assert boxes(tmp_path) == [BOX, BOX]
+    with pytest.raises(InputError, match=r"b\.xml: there is no image"):
+        load_for_training(tmp_path)
+
+
+def test_a_bad_first_line_does_not_change_the_format(tmp_path):
+    with pytest.raises(InputError, match=r"line 1: 7 columns, expected 8 \(left"):
+        load_dataset(yolo(tmp_path, "1,2,3,4,1,4,0\n" + "1,2,3,4,1,4,0,0\n" * 4))

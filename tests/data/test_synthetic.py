@@ -1,41 +1,62 @@
 import numpy as np
+import pytest
 
 from bench import load_dataset
-from bench.data import cache, catalogue, synthetic
+from bench.data import cache, synthetic
+from bench.data.images import decode
+from bench.data.synthetic.flight import Flight, Thing
+from bench.data.synthetic.sprites import CLASSES
+
+WHITE = np.full(3, 255.0)
 
 
-def test_the_seed_decides_everything(tmp_path):
+def test_the_seed_decides_everything_and_splits_share_no_flight(tmp_path):
     def made(name, seed):
-        synthetic.write(synthetic.Preset(64, {"train": 3, "val": 3}, (9, 12), (2, 4), 1.0, seed), tmp_path / name)
+        synthetic.write(synthetic.Preset(96, 20, 3, density=10, seed=seed), tmp_path / name)
         return load_dataset(tmp_path / name)
 
     first = made("first", 0)
     assert first.fingerprint == made("again", 0).fingerprint != made("other", 1).fingerprint
-    assert len({image.checksum for image in first.images}) == 6
+    assert [len(first.split(split).images) for split in ("train", "val", "test")] == [14, 2, 4]
+    assert len({image.checksum for image in first.images}) == 20
+    assert np.isfinite(first.boxes.hidden).all()
 
 
-def test_a_box_hugs_what_was_drawn():
-    scene = synthetic.Scene(synthetic.Preset(96, {}, (11, 15), (0, 0), 0.0), np.random.default_rng(0))
-    scene.sun *= 0
-    for _ in range(20):
-        scene.canvas[:], scene.taken = 0, []
-        scene._target()
-        rows, columns = np.nonzero(scene.canvas.any(axis=2))
-        drawn = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) / synthetic.DETAIL
-        assert np.abs(drawn - scene.objects[-1][1]).max() < 0.5
-    assert {name for name, _ in scene.objects} == {"car", "truck", "plane"}
+def drawn(things, canopy=0):
+    flight = Flight(synthetic.Preset(96, frames_per_flight=1), np.random.default_rng(0))
+    flight.terrain.sun *= 0
+    picture = np.zeros((96, 96, 3), np.uint8)
+    return picture, flight._draw(picture, np.zeros((96, 96), np.uint8) + canopy, things, turn=0, zoom=1)
 
 
-def test_most_targets_of_the_full_set_are_under_ten_pixels():
-    preset = synthetic.Preset(**catalogue.entries()["synthetic"]["scenes"])
-    scenes = (synthetic.Scene(preset, np.random.default_rng(seed)) for seed in range(12))
-    corners = np.array([box for scene in scenes for _, box in scene.objects])
-    assert ((corners[:, 2:] - corners[:, :2]).max(axis=1) < 10).mean() > 0.5
+@pytest.mark.parametrize("kind", CLASSES)
+@pytest.mark.parametrize("heading", [0, 0.5, 2])
+def test_a_box_hugs_what_was_drawn(kind, heading):
+    picture, boxes = drawn([Thing(kind, np.array([40.3, 50.6]), heading, 0, 20, WHITE)])
+    rows, columns = np.nonzero(picture.any(axis=2))
+    assert CLASSES[boxes.label[0]] == kind and boxes.hidden[0] == 0
+    assert np.abs([columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1] - boxes.xywh[0]).max() < 2
+
+
+def test_trees_and_planes_hide_cars_and_decoys_have_no_label():
+    car, canopy = Thing("car", np.array([40.0, 50]), 0, 0, 20, WHITE), np.zeros((96, 96), np.uint8)
+    canopy[:, :35] = 255
+    picture, boxes = drawn([car, car._replace(kind="shed", position=np.array([70.0, 20]))], canopy)
+    assert boxes.hidden == pytest.approx([0.25], abs=0.02) and not picture[:, :35].any() and picture[20, 70].all()
+    plane = car._replace(kind="plane", is_flying=True)
+    assert 0.3 < drawn([plane, car])[1].hidden[1] < 0.7
+    assert len(drawn([car], np.uint8(255))[1]) == 0
+
+
+def test_the_full_set_is_small_and_partly_hidden():
+    flights = [Flight(synthetic.Preset(frames_per_flight=2), np.random.default_rng(seed)) for seed in range(6)]
+    boxes = [flight.frame(step)[1] for flight in flights for step in range(2)]
+    assert np.mean([size.max() < 10 for each in boxes for size in each.xywh[:, 2:]]) > 0.5
+    assert 0.05 < np.mean([share > 0.1 for each in boxes for share in each.hidden]) < 0.5
 
 
 def test_images_are_decoded_once(scenes, tmp_path, monkeypatch):
     dataset = load_dataset(scenes)
-    expected = cache.decode(dataset.images[5].path)
     cache.cached(dataset, 64, False, tmp_path)
-    monkeypatch.delattr(cache, "decode")
-    assert (cache.cached(dataset, 64, False, tmp_path)[5] == expected).all()
+    monkeypatch.delattr(cache, "map_pictures")
+    assert (cache.cached(dataset, 64, False, tmp_path)[5] == decode(dataset.images[5])).all()

@@ -1,4 +1,5 @@
 import json
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -129,6 +130,7 @@ def test_a_bad_prediction_is_named(tmp_path, record, cause):
 
 
 def test_numbers_are_not_guessed_for_classes_that_only_have_names(scenes, tmp_path):
-    path = write(tmp_path, [], [("val_00000", 0, [0, 0, 9, 9], 0.9)])[1]
+    shutil.copytree(scenes, tmp_path / "voc", ignore=shutil.ignore_patterns("classes.txt"))
+    path = write(tmp_path, [], [("test_00000_00", 0, [0, 0, 9, 9], 0.9)])[1]
     with pytest.raises(bench.InputError, match=r"record 1: .*classes\.txt"):
-        bench.score(scenes, path)
+        bench.score(tmp_path / "voc", path)

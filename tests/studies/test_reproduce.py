@@ -1,5 +1,7 @@
+import json
 import shutil
 
+import numpy as np
 import pytest
 
 import bench
@@ -32,15 +34,14 @@ def test_a_study_grows_and_outlives_its_runs(scenes, tiny, tmp_path, monkeypatch
 
 
 def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
-    shutil.copytree(scenes, tmp_path / "data/raw/usod")
+    bench.export_data(scenes, tmp_path / "data/raw/usod", "yolo")
 
     def departures(**settings):
         return plan_study("fmcm-yolo", False, None, None, 1, settings, tmp_path).departures()
 
-    assert "has 22 images" in departures()[0] and "not 3,000 and 43,378" in departures()[0]
-    monkeypatch.setitem(
-        catalogue.entries()["usod"], "counts", {"images": 22, "boxes": len(bench.load_dataset(scenes).boxes)}
-    )
+    assert departures() == ["the data is another version of usod"]
+    found = {"images": 22, "boxes": len(bench.load_dataset(scenes).boxes)}
+    monkeypatch.setitem(catalogue.entries()["usod"], "counts", {"all": found})
     assert departures() == departures(epochs=5, batch=8) == []
     assert departures(size=320, width=0.5) == ["width=0.5, size=320 departs from the paper"]
 
@@ -50,3 +51,15 @@ def test_a_dry_run_trains_nothing_and_knows_what_is_done(scenes, tiny, tmp_path)
     planned = bench.dry_run("fmcm-yolo", data=scenes, rows=["A", "J"], settings=tiny, workspace=tmp_path)
     assert [(run.row, run.is_done, run.seconds > 0) for run in planned] == [("A", True, False), ("J", False, True)]
     assert len(list((tmp_path / "runs").iterdir())) == 1 and not (tmp_path / "reports").exists()
+
+
+def test_results_from_another_version_of_the_data_say_so(scenes, tiny, tmp_path, monkeypatch):
+    val = bench.load_dataset(scenes).split("val")
+    cars, *others = np.bincount(val.boxes.label, minlength=3).tolist()
+    published = {"val": {"images": 4, "boxes": len(val.boxes) + 1, "classes": [cars + 1, *others]}}
+    monkeypatch.setitem(catalogue.entries(), "scenes", {"classes": val.classes, "counts": published})
+    study = bench.reproduce("fmcm-yolo", data=scenes, rows=["A"], settings=tiny, workspace=tmp_path)
+    message = f"val: boxes {len(val.boxes)} (expected {len(val.boxes) + 1}), car {cars} (expected {cars + 1})."
+    assert any(note.endswith(message) for note in bench.table("ablation", workspace=tmp_path).notes)
+    record = json.loads((tmp_path / "runs" / study.runs("A")[0]["key"] / "run.json").read_text())
+    assert record["data"]["notices"][0].endswith(message) and record["data"]["fingerprints"]["val"] == val.fingerprint

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.data.cache import GREY, PixelCache
-from bench.data.dataset import Box, Boxes, Dataset, Image
+from bench.data.dataset import Boxes, Dataset, Image
 from bench.training import mosaic
 from bench.training.batches import padded
 from bench.training.recipe import Augmentation
@@ -76,8 +76,8 @@ def test_the_candidate_filter():
 
 
 def test_empty_repeated_and_outside_boxes_are_not_trained_on():
-    rows = [Box(0, 0, 1, 4, 0, 16), Box(0, 0, 2, 2, 8, 8), Box(0, 0, 2, 2, 8, 8), Box(0, 0, 90, 40, 20, 20)]
-    dataset = Dataset("d", ("a",), (Image("i", None, 100, 50),), Boxes.from_rows([*rows, Box(0, 0, 200, 0, 5, 5)]))
+    rows = [(1, 4, 0, 16), (2, 2, 8, 8), (2, 2, 8, 8), (90, 40, 20, 20), (200, 0, 5, 5)]
+    dataset = Dataset("d", ("a",), (Image("i", None, 100, 50),), Boxes.of([0] * 5, [0] * 5, rows))
     assert mosaic.Labels.of(dataset, np.array([[50, 25]])).corners.tolist() == [[1, 1, 5, 5], [45, 20, 50, 25]]
 
 

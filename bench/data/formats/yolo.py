@@ -1,31 +1,39 @@
 """YOLO labels: one text file an image, with lines `class cx cy w h` as shares of the image's sides."""
 
-from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from bench.data.checks import checked, number
-from bench.data.dataset import Box, Dataset, Image
-from bench.data.layout import SPLIT_WORDS, Folder, Splits
-from bench.errors import InputError
-from bench.files import read_lines, read_yaml
+import numpy as np
 
-COLUMNS = ("the class", "centre x", "centre y", "the width", "the height")
+from bench.data.dataset import Boxes, Dataset
+from bench.data.formats.checks import check
+from bench.data.formats.layout import SPLIT_WORDS, Folder, Splits
+from bench.data.formats.lines import Lines
+from bench.errors import InputError
+from bench.files import read_yaml
+
+COLUMNS = ("class", "cx", "cy", "w", "h")
+HINTS = {6: "Is it a prediction file?", 9: "Is it an oriented box, or are the decimal marks commas?"}
 MAX_CLASSES = 10_000
 
 
 def read(folder: Folder, config_file: Path | None = None) -> Dataset:
-    config_file = config_file or _find_config(folder.root)
     config = read_yaml(config_file) if config_file else {}
     names = (_names(config, config_file) if config_file else None) or folder.class_list()
-    samples = folder.samples((_splits(config, config_file, folder) if config_file else {}) or folder.splits(), ".txt")
+    samples = folder.samples(".txt", _splits(config, config_file, folder) if config_file else None)
+    images, lines = [sample.image for sample in samples], Lines(samples)
 
-    images = [sample.image for sample in samples]
-    count = len(names) if names else MAX_CLASSES
-    found = (row for index, (image, path) in enumerate(samples) if path for row in _rows(path, image, index, count))
-    boxes = checked(found, images, folder)
+    table, count = lines.numbers(COLUMNS, HINTS), len(names) if names else MAX_CLASSES
+    lines.refuse(~np.isin(table[:, 0], range(count)), f"classes are whole numbers from 0 to {count - 1}")
+    lines.refuse(table[:, 1:].max(axis=1) > 1.5, "coordinates should be shares of the image, from 0 to 1, not pixels")
+    scale = np.array([(image.width, image.height) for image in images])[lines.image]
+    centre, size = table[:, 1:3], table[:, 3:]
+    boxes = Boxes.of(lines.image, table[:, 0], np.hstack([(centre - size / 2) * scale, size * scale]))
+
+    folder.notices += check(boxes, images, lines.place)
     classes = names or [str(label) for label in range(boxes.label.max(initial=0) + 1)]
-    return folder.dataset(classes, images, boxes, are_numbered=True)
+    # Without its image, such a label has no size in pixels.
+    return folder.dataset(classes, images, boxes, range(len(classes))).require_images()
 
 
 def root_of(config_file: Path) -> Path:
@@ -34,7 +42,7 @@ def root_of(config_file: Path) -> Path:
     return stated if stated.is_dir() else config_file.parent
 
 
-def _find_config(root: Path) -> Path | None:
+def find_config(root: Path) -> Path | None:
     found = [path for path in sorted(root.glob("[!.]*.y*ml")) if read_yaml(path).keys() & {"names", "train"}]
     if len(found) > 1:
         raise InputError(f"{found[0]} and {found[1]} both describe a dataset. Name the file in place of the folder.")
@@ -65,31 +73,14 @@ def _splits(config: dict[str, Any], path: Path, folder: Folder) -> Splits:
             endings = [folder.root.joinpath(*parts[start:]) for start in range(len(parts) or 1)]
             place = next((ending for ending in endings if ending.exists()), None)
             if place is None and split == "test":
-                folder.notices.append(f"{path}: the test split {entry!r} does not exist and is left out.")
+                folder.notice("unused", f"The test split {entry!r} does not exist and is left out", [path])
                 continue
             if place is None:
                 raise InputError(f"{path}: '{word}' is {entry!r}, which is not below {folder.root}.")
-            images = folder.listed(place) if place.is_file() else [p for p in folder.images if p.is_relative_to(place)]
+            images = (
+                folder.listed(place, split)
+                if place.is_file()
+                else [p for p in folder.images if p.is_relative_to(place)]
+            )
             splits.setdefault(split, []).extend(images)
     return splits
-
-
-def _rows(path: Path, image: Image, index: int, classes: int) -> Iterator[tuple[str, Box]]:
-    for line_number, line in read_lines(path):
-        place = f"{path}, line {line_number}"
-        # In "0 0,5 0,5 0,1 0,1" the commas are decimal marks, which is then reported as such.
-        cells = [cell.strip(",") for cell in line.split()] if len(line.split()) == 5 else line.replace(",", " ").split()
-        if len(cells) != 5:
-            hint = {6: " Is it a prediction file?", 9: " Is it an oriented box?"}.get(len(cells), "")
-            raise InputError(f"{place}: {len(cells)} columns, expected 5 (class cx cy w h).{hint}")
-        label, x, y, width, height = (
-            number(cell, place, meaning) for cell, meaning in zip(cells, COLUMNS, strict=True)
-        )
-        if not (label.is_integer() and 0 <= label < classes):
-            raise InputError(
-                f"{place}: the class is {cells[0]}, but classes are whole numbers from 0 to {classes - 1}."
-            )
-        if max(x, y, width, height) > 1.5:
-            raise InputError(f"{place}: coordinates should be shares of the image, from 0 to 1. Are these pixels?")
-        left, top = (x - width / 2) * image.width, (y - height / 2) * image.height
-        yield place, Box(index, int(label), left, top, width * image.width, height * image.height)

@@ -1,0 +1,104 @@
+"""The commands on datasets."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import bench
+from bench.cli import options
+from bench.cli.options import HERE
+
+if TYPE_CHECKING:
+    from bench.data.dataset import Dataset
+
+Source = Annotated[str, Argument(metavar="NAME|PATH", help=options.DATA_HELP)]
+NewName = Annotated[str | None, Option(help="The new dataset's name. By default, it is made from the options.")]
+
+
+def _summarise(*datasets: "Dataset") -> None:
+    from bench.reporting.dataset_tables import summary
+
+    print(*map(summary, datasets) if datasets else ["The workspace holds no dataset yet.\n"], sep="\n", end="")
+
+
+def fetch(
+    name: Annotated[str, Argument(help="A name from 'bench list datasets'.")],
+    mirror: Annotated[str | None, Option(metavar="URL", help="A folder that serves the same archives.")] = None,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Download and prepare a dataset, or say how to get it."""
+    _summarise(bench.fetch_data(name, mirror, workspace))
+
+
+def import_(
+    name: Annotated[str, Argument(help="A name from 'bench list datasets', or a new one.")],
+    sources: Annotated[
+        list[Path], Argument(metavar="ARCHIVE_OR_FOLDER...", help="They are copied, and never changed.")
+    ],
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Copy a dataset into the workspace, and prepare it."""
+    _summarise(bench.import_data(name, sources, workspace))
+
+
+def prepare(
+    name: Annotated[str | None, Argument(help="By default, every dataset in the workspace.")] = None,
+    no_dvc: Annotated[bool, Option("--no-dvc", help="Leave DVC's files alone, as a stage must.")] = False,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Bring data/prepared and DVC's files up to date."""
+    _summarise(*bench.prepare_data(name, not no_dvc, workspace))
+
+
+def tile(
+    source: Source,
+    size: Annotated[int, Option(metavar="PX", help="A tile's side.")] = 1024,
+    gap: Annotated[int, Option(metavar="PX", help="By how much neighbours overlap.")] = 200,
+    drop_cut: Annotated[
+        bool, Option("--drop-cut", help="Leave out objects of which 70% or less is on a tile.")
+    ] = False,
+    name: NewName = None,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Make a tiled dataset, by DOTA's rule."""
+    _summarise(bench.tile_data(source, size, gap, drop_cut, name, workspace))
+
+
+def synth(
+    frames: Annotated[int | None, Option(help="Split 7:1:2 into train, val and test. Default 2000.")] = None,
+    size: Annotated[int | None, Option(metavar="PX", help="A frame's side. Default 608.")] = None,
+    seed: Annotated[int | None, Option(help="Decides everything. Default 0.")] = None,
+    density: Annotated[float | None, Option(help="How many vehicles, as a multiple. Default 1.")] = None,
+    clutter: Annotated[
+        float | None, Option(help="Decoys, hiding, haze, blur and noise, from 0 to 1. Default 1.")
+    ] = None,
+    name: NewName = None,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Draw a synthetic air-to-ground dataset."""
+    given = {"frames": frames, "size": size, "seed": seed, "density": density, "clutter": clutter}
+    _summarise(bench.synth_data(name, workspace, **{key: value for key, value in given.items() if value is not None}))
+
+
+def audit(source: Source, as_json: options.Json = False, workspace: options.Workspace = HERE) -> None:
+    """Count a dataset, plot its sizes, and list its faults and leaks."""
+    from bench.progress import note
+    from bench.reporting.dataset_tables import audit_table
+
+    report = bench.audit_data(source, workspace)
+    print(json.dumps(report.to_json()) + "\n" if as_json else audit_table(report), end="", flush=True)
+    if paths := bench.plot_sizes(report.dataset, workspace):
+        note(f"The sizes are plotted in {paths[0]}")
+
+
+def export(
+    source: Source,
+    out: Annotated[Path, Argument(help="A new or empty folder.")],
+    format: Annotated[str, Option(help="coco, yolo or voc.")],
+    jpeg: Annotated[bool, Option("--jpeg", help="Write tiles as JPEG, not PNG.")] = False,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Write a dataset for another framework, with the same splits."""
+    print(bench.export_data(source, out, format, jpeg, workspace))

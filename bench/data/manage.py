@@ -1,0 +1,143 @@
+"""Brings datasets into a workspace. Each function ends with the dataset prepared and recorded by DVC."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from bench.data import archives, catalogue, pipeline
+from bench.data.dataset import Dataset
+from bench.data.download import download
+from bench.data.formats.layout import split_in
+from bench.data.loading import ensure_prepared, is_name, load_dataset, read_dataset
+from bench.data.tiling import Tiling
+from bench.errors import InputError, unknown
+from bench.files import checksum, files_below
+from bench.progress import note
+from bench.workspace import Location, Workspace
+
+
+def prepare_data(name: str | None = None, use_dvc: bool = True, workspace: Location = ".") -> list[Dataset]:
+    """Prepare one dataset or, by default, every one that the workspace holds."""
+    place = Workspace(workspace)
+    known = catalogue.known(place)
+    if name is not None and name not in known:
+        raise unknown("dataset", name, known)
+    names = [name] if name else [n for n in known if (place.raw / n).is_dir() or (place.prepared / n).is_dir()]
+    datasets = [load_dataset(each, workspace) for each in names]
+    if use_dvc and names:
+        for each in names:  # and on through the parents, as they are added
+            if (parent := known[each].get("from", "")) in known and parent not in names:
+                names.append(parent)
+        pipeline.record(names[::-1], place)
+    return datasets
+
+
+def fetch_data(name: str, mirror: str | None = None, workspace: Location = ".") -> Dataset:
+    """Download a catalogued dataset. `mirror` is the address of a folder that holds the same archives."""
+    place = Workspace(workspace)
+    if name not in catalogue.entries():
+        raise unknown("dataset", name, catalogue.entries())
+    if mirror and urlsplit(mirror).scheme not in ("http", "https"):
+        raise InputError(f"A mirror's address starts with http or https, unlike {mirror!r}. For a folder, use import.")
+    source = catalogue.source_of(name, place)
+    entry = catalogue.entries()[source.name] if source else {}
+    if "manual" in entry and (instructions := catalogue.how_to_get(name, place)):
+        raise InputError(f"{instructions} bench cannot download it for you.")
+    if source and "downloads" in entry:
+        note(f"{source.name}: {entry['source']}\nLicence: {entry['licence']}\nCite: {entry['citation']}")
+        _download_all(entry, mirror, source, place.cache / "downloads" / source.name)
+    return prepare_data(name, workspace=workspace)[0]
+
+
+def _download_all(entry: catalogue.Entry, mirror: str | None, raw: Path, downloads: Path) -> None:
+    parts = {file: raw / archives.stem(Path(file)) for file in entry["downloads"]}
+    if other := next((path for path in raw.glob("[!.]*") if path not in parts.values()), None):
+        raise InputError(f"{other} holds an imported copy. To download the dataset instead, move that folder away.")
+    for file, facts in entry["downloads"].items():
+        if parts[file].exists():
+            continue
+        if not (downloads / file).exists():
+            url = f"{mirror.rstrip('/')}/{file}" if mirror else facts.get("url") or f"{entry['base_url']}/{file}"
+            download(url, downloads / file, [facts[key] for key in ("sha256", "other_sha256") if key in facts])
+        _bring(downloads / file, parts[file], entry.get("only"))
+        (downloads / file).unlink()
+
+
+def import_data(name: str, sources: Location | Sequence[Location], workspace: Location = ".") -> Dataset:
+    """Copy archives or folders into `data/raw/NAME`, beside any that are there. The name may be a new one."""
+    place = Workspace(workspace)
+    entry, raw = catalogue.known(place).get(name, {}), place.raw / name
+    if name not in catalogue.entries():
+        catalogue.check_name(name)
+    if "from" in entry or "scenes" in entry:
+        raise InputError(f"{name!r} is made by bench, from {entry.get('from', 'nothing')}. Import under another name.")
+    for source in [sources] if isinstance(sources, str | Path) else sources:
+        path = Path(source).expanduser().resolve()
+        if not path.exists():
+            raise InputError(f"{source}: no such file or folder.")
+        if raw.resolve().is_relative_to(path) or path.is_relative_to(raw.resolve()):
+            raise InputError(f"{source} and {raw} lie within one another. Choose a workspace outside the dataset.")
+        part = archives.stem(path).lstrip(".")
+        if re.fullmatch(r"part\d+", part):  # DOTA has a part1.zip in the folder of each split
+            part = f"{part}-{split_in(path.parts[-3:-1])}"
+        _bring(path, raw / part, entry.get("only"))
+    return prepare_data(name, workspace=workspace)[0]
+
+
+def _bring(source: Path, target: Path, only: str | None) -> None:
+    def content(folder: Path) -> dict[Path, str]:
+        return {path.relative_to(folder): checksum(path) for path in files_below(folder)}
+
+    # Beside the dataset's folder and not in it, so that a killed import leaves nothing that looks like data.
+    target.parents[1].mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=target.parents[1]) as scratch:
+        partial = Path(scratch) / "files"
+        archives.unpack(source, partial, only)
+        if target.exists() and content(target) != content(partial):
+            raise InputError(f"{target} holds other files than {source}. To replace them, move that folder away first.")
+        if not target.exists():
+            target.parent.mkdir(exist_ok=True)
+            partial.rename(target)
+
+
+def tile_data(
+    source: Location,
+    size: int = 1024,
+    gap: int = 200,
+    drop_cut: bool = False,
+    name: str | None = None,
+    workspace: Location = ".",
+) -> Dataset:
+    """Define and prepare a tiled copy of a dataset, by default named `SOURCE-tiles-SIZE-GAP`."""
+    place, tiling = Workspace(workspace), Tiling(size, gap, drop_cut)
+    dataset = read_dataset(source, place)
+    path = Path(os.path.relpath(Path(source).expanduser(), place.root))
+    if not is_name(source, place) and place.root.resolve().is_relative_to((place.root / path).resolve()):
+        raise InputError(f"The workspace lies within {source}. Choose one outside the dataset with --workspace.")
+    parent = source if is_name(source, place) else f"./{path.as_posix()}"
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", dataset.name).strip("-_")[:50] or "data"
+    return _defined(name or f"{stem}-tiles-{size}-{gap}", {"from": parent, "tile": vars(tiling)}, place)
+
+
+def synth_data(name: str | None = None, workspace: Location = ".", **preset: Any) -> Dataset:
+    """Draw the catalogue's `synthetic` set or, given any of `Preset`'s values, one of your own."""
+    if not preset and name in (None, "synthetic", "synthetic-easy"):
+        return prepare_data(name or "synthetic", workspace=workspace)[0]
+    name = name or "-".join(["synthetic", *(f"{key}{value}".replace(".", "_") for key, value in preset.items())])
+    return _defined(name, {"scenes": preset}, Workspace(workspace))
+
+
+def _defined(name: str, entry: catalogue.Entry, workspace: Workspace) -> Dataset:
+    """A definition stays only if the dataset can be made."""
+    before = workspace.definitions.read_bytes() if workspace.definitions.exists() else None
+    catalogue.define(name, entry, workspace)
+    try:
+        ensure_prepared(name, workspace)
+    except InputError:
+        workspace.definitions.write_bytes(before) if before else workspace.definitions.unlink(missing_ok=True)
+        raise
+    return prepare_data(name, workspace=workspace.root)[0]

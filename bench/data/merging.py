@@ -1,0 +1,95 @@
+"""Brings the detections on a scene's tiles back into the scene."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bench.boxes import areas, intersections, xywh_to_xyxy, xyxy_to_xywh
+from bench.data.dataset import Detections, Image
+from bench.data.tiling import bounds
+
+SAME_OBJECT = 0.5
+BORDER = 2.0  # a box this near to a side of its tile, inside the scene, may go on beyond it
+
+
+def across_tiles(found: Detections, tiles: Sequence[Image]) -> Detections:
+    """Join the views that different tiles have of one object. Two boxes from one tile are always two objects.
+
+    An object gets its best whole box or, if every tile cuts it, the hull of the pieces, and its highest score.
+    """
+    frames, corners = _in_scene(found, tiles)
+    scene = np.r_[frames[:, :2].min(axis=0), frames[:, 2:].max(axis=0)]
+    is_cut = (((corners - frames[found.image]) * [1, 1, -1, -1] < BORDER) & (frames != scene)[found.image]).any(axis=1)
+
+    group = {row: [row] for row in range(len(found))}
+    tile, cut = found.image.tolist(), is_cut.tolist()
+    for involves_cut, _, first, second in sorted(_likely_pairs(found, frames, corners, is_cut)):
+        one, other = group[first], group[second]
+        share_a_tile = {tile[row] for row in one} & {tile[row] for row in other}
+        # A piece that lies within two whole boxes does not make them one.
+        bridges = involves_cut and not any(all(cut[row] for row in rows) for rows in (one, other))
+        if not share_a_tile and not bridges:
+            one += other
+            group |= dict.fromkeys(other, one)
+
+    leaders, score = [], found.score.copy()
+    for rows in (rows for row, rows in group.items() if rows[0] == row):
+        best = max(rows, key=lambda row: (not cut[row], found.score[row]))
+        if len(rows) > 1:
+            score[best] = found.score[rows].max()
+            if cut[best]:
+                corners[best] = np.r_[corners[rows, :2].min(axis=0), corners[rows, 2:].max(axis=0)]
+        leaders.append(best)
+    return _result(replace(found, score=score), corners, leaders)
+
+
+def devkit(found: Detections, tiles: Sequence[Image]) -> Detections:
+    """DOTA's merge: NMS at 0.3 over the whole scene, which also deletes true boxes that lie close together."""
+    _, corners = _in_scene(found, tiles)
+    inclusive, kept = corners + np.array([0, 0, 1, 1]), []
+    for label in np.unique(found.label):
+        rows = np.flatnonzero(found.label == label)
+        rows = rows[np.argsort(-found.score[rows], kind="stable")]
+        while len(rows):
+            kept.append(rows[0])
+            best, rest = inclusive[rows[0]], inclusive[rows[1:]]
+            shared = areas(intersections(best, rest))
+            rows = rows[1:][shared / (areas(best) + areas(rest) - shared) <= 0.3]
+    return _result(found, corners, kept)
+
+
+MERGES: dict[str, Callable[[Detections, Sequence[Image]], Detections]] = {"across": across_tiles, "devkit": devkit}
+
+
+def _in_scene(found: Detections, tiles: Sequence[Image]) -> tuple[np.ndarray, np.ndarray]:
+    frames = np.array([bounds(tile) for tile in tiles])
+    own = frames[found.image]
+    return frames, (xywh_to_xyxy(found.xywh) + np.tile(own[:, :2], 2)).clip(0, np.tile(own[:, 2:], 2))
+
+
+def _result(found: Detections, corners: np.ndarray, rows: Sequence[int]) -> Detections:
+    merged = replace(found, image=0 * found.image, xywh=xyxy_to_xywh(corners))[np.array(rows, dtype=int)]
+    return merged[np.argsort(-merged.score, kind="stable")]
+
+
+def _likely_pairs(
+    found: Detections, frames: np.ndarray, corners: np.ndarray, is_cut: np.ndarray
+) -> Iterator[tuple[bool, float, int, int]]:
+    """Boxes of one class from two tiles that agree where both tiles can see. Sorted, the surest come first."""
+    order = np.argsort(found.image, kind="stable")
+    on_tile = np.split(order, np.searchsorted(found.image[order], np.arange(1, len(frames))))
+    for tile, frame in enumerate(frames):
+        for other in tile + 1 + np.flatnonzero(areas(intersections(frame, frames[tile + 1 :]))):
+            region = intersections(frame, frames[other])
+            first, second = (
+                rows[areas(intersections(corners[rows], region)) > 0] for rows in (on_tile[tile], on_tile[other])
+            )
+            one, two = intersections(corners[first], region)[:, None], intersections(corners[second], region)[None]
+            shared = areas(intersections(one, two))
+            iou = shared / (areas(one) + areas(two) - shared)
+            # The box of a slanted object's tip is smaller than the part of its whole box that the tile shows.
+            within = np.maximum(shared / areas(one) * is_cut[first, None], shared / areas(two) * is_cut[second])
+            agree = (np.maximum(iou, within) > SAME_OBJECT) & (found.label[first, None] == found.label[second])
+            for a, b in zip(*np.nonzero(agree), strict=True):
+                yield bool(is_cut[first[a]] or is_cut[second[b]]), -float(iou[a, b]), int(first[a]), int(second[b])

@@ -1,0 +1,5 @@
+stages:
+  prepare-synthetic-easy:
+    cmd: bench data prepare synthetic-easy --no-dvc
+    outs:
+    - data/prepared/synthetic-easy

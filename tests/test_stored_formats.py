@@ -1,0 +1,44 @@
+"""What earlier releases wrote still opens. The folders in `stored/` are never made anew."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import bench
+from bench.data import loading
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
+def workspace(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "workspace")
+
+
+def expected(workspace, key):
+    return json.loads((workspace / "expected.json").read_text())[key]
+
+
+def test_a_prepared_dataset(workspace, monkeypatch):
+    monkeypatch.delattr(loading, "_make")
+    assert bench.load_dataset("tiles", workspace).fingerprints == expected(workspace, "fingerprints")
+
+
+def test_a_run(workspace):
+    outputs = bench.load_model("fmcm-yolo", workspace)(torch.linspace(0, 1, 3 * 64 * 64).view(1, 3, 64, 64))
+    logits = torch.stack([output[0, 1, 1, 0] for output in outputs])
+    torch.testing.assert_close(logits, torch.tensor(expected(workspace, "logits")), rtol=1e-4, atol=1e-4)
+
+
+def test_a_study(workspace):
+    records = bench.table("ablation", workspace=workspace).records
+    assert {record["row"] for record in records if record["metric"] == "P" and record["measured"] is not None} == {"J"}
+    assert all(path.stat().st_size for path in bench.plot("loss", workspace=workspace))
+
+
+def test_a_later_format_is_refused(workspace):
+    (path,) = workspace.glob("runs/*/run.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 999}))
+    with pytest.raises(bench.InputError, match="Upgrade bench"):
+        bench.listing("runs", workspace)
