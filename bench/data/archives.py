@@ -12,7 +12,7 @@ from typing import IO
 
 from bench.errors import InputError
 from bench.files import files_below
-from bench.progress import track
+from bench.progress import note, track
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_FILES = 5_000_000
@@ -47,7 +47,10 @@ def unpack(source: Path, target: Path, only: str | None = None, nesting: int = 0
         raise InputError(f"{source}: the archive is damaged, cut short or locked ({error}).") from None
 
     for inner in [path for path in files_below(target) if path.name.lower().endswith(SUFFIXES)]:
-        unpack(inner, inner.with_name(stem(inner)), nesting=nesting + 1)
+        if (folder := inner.with_name(stem(inner))).exists():  # and perhaps edited since
+            note(f"{inner.name} lies beside its unpacked folder. The folder is imported, and the archive is not.")
+        else:
+            unpack(inner, folder, nesting=nesting + 1)
         inner.unlink()
     if only and (wanted := next((path for path in sorted(target.rglob(only)) if path.is_dir()), None)):
         kept = wanted.rename(target / f".{only}")

@@ -142,4 +142,4 @@ synthetic:
 synthetic-easy:
   about: drawn frames of 96 px with clear targets, for smoke tests
   licence: Apache-2.0
-  scenes: {size: 96, frames: 880, frames_per_flight: 1, car_length: [11, 15], density: 35, clutter: 0}
+  scenes: {size: 96, frames: 880, frames_per_flight: 1, car_length: [11, 15], density: 60, clutter: 0}

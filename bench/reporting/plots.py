@@ -35,7 +35,8 @@ def loss_figure(study: Study) -> Figure:
         "right panel can rank them."
     )
     if absent := [label for label in layout["curves"] if label not in curves]:
-        caption += f" Not run: {', '.join(absent)}. Any other trained rows are drawn as well."
+        caption += f" Not run: {', '.join(absent)}."
+        caption += " Any other trained rows are drawn as well; one with other heads is assigned other boxes."
         others = (row for row in rows if study.runs(row) and row not in curves.values())
         curves = {f"Row {row}: {label}": row for label, row in curves.items()}
         curves |= {f"Row {row}: {'+'.join(rows[row]['changes'])}": row for row in others}

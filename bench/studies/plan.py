@@ -77,7 +77,7 @@ class StudyPlan:
         ours, theirs = self.recipe.values(), self.paper_recipe.values()
         stated = [key for key, origin in self.paper_recipe.origins.items() if origin.source == "paper"]
         changed = [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
-        return [*reasons, f"{', '.join(changed)} departs from the paper"] if changed else reasons
+        return [*reasons, f"the recipe has {', '.join(changed)}"] if changed else reasons
 
 
 def plan_study(

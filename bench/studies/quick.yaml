@@ -4,7 +4,7 @@ recipe:
   width: 0.125
   depth: 0.33
   size: 96
-  epochs: 6
+  epochs: 8
   batch: 16
   nominal_batch: 16
   optimiser: adamw
@@ -17,3 +17,4 @@ recipe:
   scale: 0.2
   saturation: 0.2
   value: 0.2
+  max_detections: 300

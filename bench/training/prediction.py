@@ -80,12 +80,16 @@ def predict(
     if merge not in MERGES:
         raise unknown("merge", merge, MERGES)
     recipe, tiling = recipe.with_values(settings or {}), None if tile is None else Tiling(tile, gap)
-    found = load_dataset(source, workspace).split(split).require_images().images if split else _images_at(Path(source))
+    dataset = load_dataset(source, workspace).split(split).require_images() if split else None
+    found = dataset.images if dataset else _images_at(Path(source))
     find = _finder(load_model(run), recipe, choose_device(device))
     if tiling:
         scenes = track(enumerate(found), "Scenes", len(found))
         parts = [(index, _on_tiles(find, scene, tiling, merge, recipe.plan.size)) for index, scene in scenes]
         detections = Detections.joined([replace(part, image=part.image + index) for index, part in parts])
+    elif dataset:  # through the cache, or a scene would be decoded again for every batch of its tiles
+        cache = cached(dataset, recipe.plan.size, smooth=True, folder=Workspace(workspace).cache)
+        detections = find(cache.pictures, found)
     else:
         detections = find(lambda rows: resized([found[row] for row in rows], recipe.plan.size, smooth=True), found)
     inputs = [(image.file_name, image.checksum) for image in found]

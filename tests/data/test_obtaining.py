@@ -4,6 +4,7 @@ import copy
 import hashlib
 import io
 import json
+import shutil
 import tarfile
 import threading
 import zipfile
@@ -284,3 +285,9 @@ def test_nothing_of_the_users_is_changed_or_replaced(scenes, tmp_path):
     (tmp_path / "data/prepared/synthetic-easy/notes.md").write_text("mine")
     with pytest.raises(bench.InputError, match="files that bench did not make"):
         bench.load_dataset("synthetic-easy", tmp_path)
+
+
+def test_an_archive_does_not_undo_edits_to_its_unpacked_folder(scenes, tmp_path):
+    source = shutil.copytree(scenes, tmp_path / "source")
+    (source / "Annotations.zip").write_bytes(packed(".zip", {"train_00000_00.xml": "<annotation/>"}))
+    assert bench.import_data("mine", source, tmp_path).fingerprint == bench.load_dataset(scenes).fingerprint

@@ -43,7 +43,7 @@ def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
     found = {"images": 22, "boxes": len(bench.load_dataset(scenes).boxes)}
     monkeypatch.setitem(catalogue.entries()["usod"], "counts", {"all": found})
     assert departures() == departures(epochs=5, batch=8) == []
-    assert departures(size=320, width=0.5) == ["width=0.5, size=320 departs from the paper"]
+    assert departures(size=320, width=0.5) == ["the recipe has width=0.5, size=320"]
 
 
 def test_a_dry_run_trains_nothing_and_knows_what_is_done(scenes, tiny, tmp_path):
