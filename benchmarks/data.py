@@ -42,7 +42,7 @@ def report(scratch, jobs, unit=""):
 
 
 def labels(_, scratch):
-    rng, root = np.random.default_rng(0), scratch / "visdrone"
+    rng, root = np.random.default_rng(0), scratch / "labels-as-visdrone"
     for folder in ("images", "annotations"):
         (root / folder).mkdir(parents=True)
     PIL.Image.new("RGB", (1360, 765)).save(scratch / "blank.jpg")
