@@ -1,7 +1,6 @@
 """From a dataset's name or path to the dataset."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,4 +129,4 @@ def _named(name: str, workspace: Workspace) -> Dataset:
     record, folder = ensure_prepared(name, workspace), workspace.prepared / name
     if "scenes" in record["made_from"]:
         return recognise.read(folder, "voc")
-    return replace(prepared.read(folder, record, workspace.root), name=name)
+    return prepared.read(folder, record, workspace.root)

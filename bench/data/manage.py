@@ -116,9 +116,10 @@ def tile_data(
     place, tiling = Workspace(workspace), Tiling(size, gap, drop_cut)
     dataset = read_dataset(source, place)
     path = Path(os.path.relpath(Path(source).expanduser(), place.root))
-    if not is_name(source, place) and place.root.resolve().is_relative_to((place.root / path).resolve()):
+    is_named = is_name(source, place)
+    if not is_named and place.root.resolve().is_relative_to((place.root / path).resolve()):
         raise InputError(f"The workspace lies within {source}. Choose one outside the dataset with --workspace.")
-    parent = source if is_name(source, place) else f"./{path.as_posix()}"
+    parent = source if is_named else f"./{path.as_posix()}"
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", dataset.name).strip("-_")[:50] or "data"
     return _defined(name or f"{stem}-tiles-{size}-{gap}", {"from": parent, "tile": vars(tiling)}, place)
 

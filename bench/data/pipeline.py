@@ -60,12 +60,11 @@ def _pin(path: str, root: Path) -> str:
     return path
 
 
-def _add_stage(name: str, source: Path | None, workspace: Workspace) -> str:
+def _add_stage(name: str, raw: Path | None, workspace: Workspace) -> str:
     stage, command = f"prepare-{name.replace('.', '_')}", f"bench data prepare {name} --no-dvc"
-    parent = catalogue.known(workspace)[name].get("from")
-    source = workspace.prepared / parent if parent in catalogue.known(workspace) else source
-    raw = catalogue.source_of(name, workspace)
-    deps = sorted({Path(os.path.relpath(path, workspace.root)).as_posix() for path in (source, raw) if path})
+    known = catalogue.known(workspace)
+    parent = workspace.prepared / known[name]["from"] if known[name].get("from") in known else None
+    deps = sorted({Path(os.path.relpath(path, workspace.root)).as_posix() for path in (parent, raw) if path})
     existing = (_content(workspace.root / "dvc.yaml").get("stages") or {}).get(stage)
     if existing and existing.get("cmd") != command:
         raise InputError(f"{workspace.root / 'dvc.yaml'}: the stage {stage!r} is not bench's. Rename it.")
