@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import Any
 import yaml
 
 from bench.errors import InputError
+
+TextFile = Path | zipfile.Path
 
 
 def files_below(folder: Path) -> list[Path]:
@@ -38,7 +41,7 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_text(path: Path) -> str:
+def read_text(path: TextFile) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -48,7 +51,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}.") from None
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
+def read_lines(path: TextFile) -> list[tuple[int, str]]:
     """The lines that hold something, stripped, each with its number."""
     lines = enumerate(read_text(path).split("\n"), start=1)
     return [(number, line.strip()) for number, line in lines if line.strip()]

@@ -1,39 +1,89 @@
-"""Train our yolov5n by the recipe on which the YOLOv5 package was measured, and hold it to that package's level.
+"""Train yolov5n from scratch with bench, and with the YOLOv5 package if asked, and compare their scores.
 
-    python benchmarks/fidelity.py HIT_UAV_FOLDER [--seeds 3] [--workspace FOLDER]
+    python benchmarks/fidelity.py HIT_UAV_FOLDER [--seeds 0 1 2] [--peer-seeds 0 1 2] [--size 320] [--epochs 20]
 
-docs/measurements.md says which images the folder holds. Exits 1 if the mean over seeds is below the floor.
+docs/measurements.md says which images the folder holds. Exits 1 if our mean over seeds is below the floor.
 """
 
 import argparse
+import contextlib
+import json
+import multiprocessing
+import os
 import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
 from statistics import mean
 
+import torch
+from contenders import Task, train_bench, train_yolov5
+from peers import layers_in_running_order
+
 import bench
+from bench.data.cache import resized
+from bench.scoring.figures import scores_of
+from bench.scoring.protocols import COCO
+from bench.training.inference import detect
+from bench.training.speedups import Speedups, choose_device
 
 JUDGED = ("Person", "Car", "Bicycle")  # the other two classes have too few boxes
-FLOOR = 35.0
+FLOOR = 35.0  # set from the package's runs at size 320 and 20 epochs
+
+
+def with_peer_weights(path, classes):
+    """Our model, so that both sides predict and are scored by the same code. The file is one that we just wrote."""
+    peer, model = torch.load(path, "cpu", weights_only=False)["model"].float(), bench.build_model("yolov5n", classes)
+    layers = (layers_in_running_order(each.eval(), torch.rand(1, 3, 64, 64)) for each in (model, peer))
+    for ours, theirs in zip(*layers, strict=True):
+        ours.load_state_dict(theirs.state_dict())
+    model.head.anchors.copy_(peer.model[-1].anchors * peer.stride.view(-1, 1, 1))
+    return model
+
+
+def train_and_score(trainer, task):
+    job, start = task.job(), time.perf_counter()
+    val = job.dataset.split("val")
+    with contextlib.redirect_stdout(sys.stderr):
+        if trainer == "bench":
+            model = bench.load_model(train_bench(task))
+        else:
+            model = with_peer_weights(train_yolov5(task), len(val.classes))
+    minutes, speedups = (time.perf_counter() - start) / 60, Speedups(choose_device())
+    speedups.place(model)
+
+    def load(rows):
+        return resized([val.images[row] for row in rows], task.size, smooth=True)
+
+    found = detect(model, load, val.image_sizes, task.size, job.recipe.prediction, speedups)
+    ap50 = {name: 100 * scores_of(COCO, val, found).class_ap50[name] for name in JUDGED}
+    return {"trainer": trainer, "seed": task.seed, **ap50, "mean": mean(ap50.values()), "minutes": minutes}
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
-    parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--workspace", default=".")
-    arguments = parser.parse_args()
+    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
+    parser.add_argument("--peer-seeds", type=int, nargs="*", default=[])
+    parser.add_argument("--size", type=int, default=320)
+    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--at-once", type=int, default=1, help="how many runs share the machine")
+    given = parser.parse_args()
 
-    means = []
-    for seed in range(arguments.seeds):
-        settings = {"size": 320, "batch": 16, "epochs": 20}
-        trained = bench.train("yolov5n", arguments.data, seed, settings, workspace=arguments.workspace)
-        ap50 = {name: 100 * value for name, value in trained.scores["coco"].class_ap50.items()}
-        history = trained.run.record["history"]
-        means.append(mean(ap50[name] for name in JUDGED))
-        print(
-            f"seed {seed}: coco AP50",
-            *(f"{name} {ap50[name]:.1f}," for name in JUDGED),
-            f"their mean {means[-1]:.1f}, all classes {mean(ap50.values()):.1f}; last losses",
-            " / ".join(f"{history[-1][term]:.4f}" for term in ("box", "objectness", "class")),
-            f"in {sum(epoch['seconds'] for epoch in history) / 60:.1f} min",
-        )
-    print(f"mean {mean(means):.1f}, floor {FLOOR}")
-    sys.exit(0 if mean(means) >= FLOOR else 1)
+    entries = [("yolov5", seed) for seed in given.peer_seeds] + [("bench", seed) for seed in given.seeds]
+    workers, runs = max(1, os.cpu_count() // given.at_once), []
+    pool = ProcessPoolExecutor(given.at_once, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as scratch, pool:
+        data = bench.export_data(given.data, Path(scratch, "data"), "yolo", workspace=scratch)
+        started = []
+        for trainer, seed in entries:
+            task = Task(data, "yolov5n", given.size, 16, given.epochs, Path(scratch, f"{trainer}{seed}"), seed, workers)
+            started.append(pool.submit(train_and_score, trainer, task))
+        for finished in as_completed(started):
+            runs.append(finished.result())
+            print(json.dumps(runs[-1]), flush=True)
+
+    means = {name: mean(run["mean"] for run in runs if run["trainer"] == name) for name, _ in entries}
+    print(*(f"{name}: mean {value:.1f}" for name, value in means.items()), f"floor {FLOOR}", sep="; ")
+    sys.exit(means.get("bench", FLOOR) < FLOOR)

@@ -1,5 +1,6 @@
-"""Sets the YOLOv5 package up to run offline. Install it apart from bench, and run it without a network."""
+"""Sets the peers up to run offline. Install them apart from bench, and run them without a network."""
 
+import multiprocessing
 import os
 import sys
 from importlib.resources import files
@@ -15,8 +16,13 @@ huggingface_hub.utils huggingface_hub.utils._errors sahi sahi.utils sahi.utils.f
 botocore.exceptions"""
 
 
-def prepare_yolov5():
+def prepare_ultralytics():
     os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "false", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+    multiprocessing.set_start_method("fork", force=True)  # or each loader process is sent a copy of the cache
+
+
+def prepare_yolov5():
+    prepare_ultralytics()
     sys.modules |= {name: MagicMock() for name in ONLINE_SERVICES.split()}
     np.trapz = np.trapezoid
     import yolov5.utils.downloads

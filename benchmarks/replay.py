@@ -83,15 +83,12 @@ if __name__ == "__main__":
         first, last, batches = train_peer(folder)
         start, end = (layers_in_running_order(model, batches[0].images) for model in (first, last))
 
-        for discards in (False, True):
-            trainer, _ = job.trainer(torch.device("cpu"))
-            ours = layers_in_running_order(trainer.model, batches[0].images)
-            for layer, twin in zip(ours, start, strict=True):
-                layer.load_state_dict(twin.state_dict())
-            for step, batch in enumerate(batches):
-                if discards and step % len(trainer.batches) == 0:
-                    trainer.model.zero_grad(set_to_none=False)
-                trainer.step(batch, step)
-            error = (weights(ours) - weights(end)).norm() / (weights(end) - weights(start)).norm()
-            how = "discarding the gradients left at each epoch's end" if discards else "as we train"
-            print(f"After {len(batches)} batches, {how}: the weights differ by {error:.2%} of how far they moved.")
+        trainer, _ = job.trainer(torch.device("cpu"))
+        ours = layers_in_running_order(trainer.model, batches[0].images)
+        for layer, twin in zip(ours, start, strict=True):
+            layer.load_state_dict(twin.state_dict())
+        trainer.batches.epoch = lambda epoch: iter(batches[epoch * len(trainer.batches) :])
+        for epoch in range(EPOCHS):
+            trainer.train_epoch(epoch)
+        error = (weights(ours) - weights(end)).norm() / (weights(end) - weights(start)).norm()
+        print(f"After {len(batches)} batches, the weights differ by {error:.2%} of how far they moved.")

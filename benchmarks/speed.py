@@ -1,52 +1,99 @@
-"""Training speed of the plain and the tuned path on this machine, in images a second, augmentation included.
+"""Training and validation speed in the steady state, beside the peers.
 
-    python benchmarks/speed.py DATASET [MODEL] [KEY=VALUE ...]
+    python benchmarks/speed.py DATASET [--models yolov5s yolov5m] [--size 640] [--batch 16] [--only bench ...]
 
-The paths take turns, so that a busy machine slows each alike. On a GPU the compiled path is timed as well.
+All contenders start together and warm up. Then each has the machine to itself for its timed epochs.
 """
 
-import itertools
+import argparse
+import contextlib
+import multiprocessing
+import os
 import sys
 import tempfile
 import time
-from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from statistics import median
 
-from bench.data.loading import load_for_training
-from bench.training.job import Job
-from bench.training.recipe import Recipe
-from bench.training.speedups import Speedups, choose_device
-from bench.workspace import Workspace
+import torch
+from contenders import Task, train_bench, train_ultralytics, train_yolov5
 
-ROUNDS = 5
+import bench
+
+CONTENDERS = {
+    "bench-plain": partial(train_bench, plain=True),
+    "bench": train_bench,
+    "bench-compiled": partial(train_bench, compile_="on"),
+    "yolov5": train_yolov5,
+    "ultralytics": train_ultralytics,
+    "ultralytics-compiled": partial(train_ultralytics, compile_=True),
+}
 
 
-def rounds(trainer, steps):
-    """Endless timings of `steps` full batches each."""
-    size = trainer.recipe.plan.batch
-    full = len(trainer.batches.cache.sizes) // size
-    batches = (batch for epoch in itertools.count() for batch in itertools.islice(trainer.batches.epoch(epoch), full))
-    while True:
-        start = time.perf_counter()
-        for _ in range(steps):
-            with trainer.speedups.begin_step(is_full_batch=True):
-                terms = trainer.step(next(batches), step=10 * len(trainer.batches))
-        terms["box"].item()  # waits for the device
-        trainer.speedups.settle(trainer.batches)
-        yield steps * size / (time.perf_counter() - start)
+class Timed(Exception):
+    pass
+
+
+def contend(name, task, warm_up, everyone_ready, turn, results):
+    times, images = (
+        {"train": [], "trained": [], "validate": [], "validated": []},
+        len(task.job().dataset.split("train").images),
+    )
+    begun = time.perf_counter()
+
+    def report(event):
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        if event == "train" and len(times["train"]) == warm_up:
+            times["ready"] = time.perf_counter() - begun
+            everyone_ready.wait()
+            turn.acquire()
+        times[event].append(time.perf_counter())
+        if len(times["validated"]) == task.epochs:
+            raise Timed
+
+    def timed(start, end):
+        return [last - first for first, last in zip(times[start], times[end], strict=True)][warm_up:]
+
+    try:
+        with contextlib.suppress(Timed), contextlib.redirect_stdout(sys.stderr):
+            CONTENDERS[name](task, report)
+        speeds = [images / seconds for seconds in timed("train", "trained")]
+        memory = f"{torch.cuda.max_memory_reserved() / 2**30:5.1f} GiB on the GPU, " * torch.cuda.is_available()
+        results.put(
+            f"{task.model} {name:21} {median(speeds):7.1f} images/s ({min(speeds):.1f} to {max(speeds):.1f}), "
+            f"validation {median(timed('validate', 'validated')):5.2f} s, {memory}warm after {times['ready']:.0f} s"
+        )
+    finally:
+        if "ready" in times:
+            turn.release()
+        else:
+            everyone_ready.wait()
 
 
 if __name__ == "__main__":
-    data, model, *settings = sys.argv[1:] if len(sys.argv) > 2 else (sys.argv[1], "yolov5n")
-    device, recipe = choose_device(), Recipe().with_values(dict(each.split("=") for each in settings))
-    tuned = Speedups.tuned(device, recipe, steps=1)
-    paths = {"plain": Speedups(device), "tuned": replace(tuned, compiled=False)}
-    if device.type == "cuda" or tuned.compiled:
-        paths["compiled"] = replace(tuned, compiled=True)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument("--models", nargs="+", default=["yolov5s", "yolov5m"])
+    parser.add_argument("--only", nargs="+", default=list(CONTENDERS), choices=list(CONTENDERS))
+    for option, default in {"size": 640, "batch": 16, "warm-up": 3, "epochs": 3}.items():
+        parser.add_argument(f"--{option}", type=int, default=default)
+    given = parser.parse_args()
+
+    entries = [(model, name) for model in given.models for name in given.only]
+    context = multiprocessing.get_context("fork")
+    shared = context.Barrier(len(entries)), context.Lock(), (results := context.SimpleQueue())
     with tempfile.TemporaryDirectory() as scratch:
-        job = Job(model, load_for_training(data, scratch), recipe, 0, Workspace(scratch))
-        steps = 100 if device.type == "cuda" else 8
-        timers = {name: rounds(job.trainer(device, path)[0], steps) for name, path in paths.items()}
-        _warm_up, *timings = ([next(timer) for timer in timers.values()] for _ in range(1 + ROUNDS))
-    for name, speeds in zip(paths, zip(*timings, strict=True), strict=True):
-        print(f"{name:9} {median(speeds):7.1f} images/s  ({min(speeds):.1f} to {max(speeds):.1f})")
+        data = bench.export_data(given.data, Path(scratch, "data"), "yolo", workspace=scratch)
+        processes = []
+        for model, name in entries:
+            task = Task(data, model, given.size, given.batch, given.warm_up + given.epochs, Path(scratch, model + name))
+            processes.append(context.Process(target=contend, args=(name, task, given.warm_up, *shared)))
+            processes[-1].start()
+        for process in processes:
+            process.join()
+    hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    print(f"{hardware}, {os.cpu_count()} cores, torch {torch.__version__}, size {given.size}, batch {given.batch}")
+    print(*sorted(iter(lambda: None if results.empty() else results.get(), None)), sep="\n")
+    sys.exit(any(process.exitcode for process in processes))

@@ -1,12 +1,14 @@
 """The command line. It parses, calls and prints, and imports nothing heavy until a command needs it."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
 
 import typer
 
-from bench.cli import data, models, studies
+from bench.cli import data, models, scoring, studies
 from bench.errors import InputError, TrainingError
 
 command: Callable[..., None]
@@ -26,7 +28,9 @@ for name, command, example in (
     ("plot", studies.plot, "loss --study quick"),
     ("train", models.train, "yolov5s+p2 --data my-dataset --set size=320"),
     ("predict", models.predict, "fmcm-yolo:J photos --set confidence=0.25 --out found.json"),
-    ("score", models.score, "truth.json found.json --protocol all"),
+    ("score", scoring.score, "truth.json found.json --protocol all"),
+    ("compare", scoring.compare, "truth.json baseline.json mine.json"),
+    ("diagnose", scoring.diagnose, "VisDrone2019-DET-val results.zip"),
     ("cost", models.cost, "fmcm-yolo --classes 1"),
     ("list", studies.listing, "runs"),
 ):
@@ -49,6 +53,9 @@ for name, command, example in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show a class's name
+    # Imports make many objects and little garbage. Searching them, now and at exit, is much of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, TrainingError, OSError) as error:

@@ -1,4 +1,4 @@
-"""The commands on one model or one set of predictions."""
+"""The commands on one model."""
 
 import json
 from dataclasses import asdict
@@ -22,7 +22,7 @@ def train(
     workspace: options.Workspace = HERE,
 ) -> None:
     """Train one model and score it."""
-    from bench.cli import printing
+    from bench.reporting.score_tables import scores_table
 
     trained = bench.train(model, data, seed, options.parsed(settings), device, workspace)
     if as_json:
@@ -32,7 +32,7 @@ def train(
     else:
         chosen_on = ", on which the checkpoint was also chosen" if trained.split == "val" else ""
         print(f"{trained.run.folder}, scored on the {trained.split} split{chosen_on}.\n")
-        printing.scores(trained.scores)
+        print(scores_table(trained.scores), end="")
 
 
 def predict(
@@ -42,7 +42,8 @@ def predict(
     tile: Annotated[int | None, Option(metavar="PX", help="Predict on tiles of this side, and merge them.")] = None,
     gap: Annotated[int, Option(metavar="PX", help="By how much the tiles overlap.")] = 200,
     merge: Annotated[str, Option(help="across (tiles only), or devkit (DOTA's NMS at 0.3).")] = "across",
-    out: Annotated[Path | None, Option(metavar="FILE", help="By default, a new file in predictions/.")] = None,
+    format: Annotated[str, Option(help="coco, a JSON file; or yolo, visdrone or dota, a folder of text.")] = "coco",
+    out: Annotated[Path | None, Option(metavar="PATH", help="By default, a new name in predictions/.")] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="confidence, nms_iou, max_detections, size or precision."),
@@ -50,30 +51,14 @@ def predict(
     device: options.Device = "auto",
     workspace: options.Workspace = HERE,
 ) -> None:
-    """Detect objects with a trained run, and save them as COCO JSON."""
+    """Detect objects with a trained run, and save them."""
+    from bench.data.predictions import check_target
     from bench.progress import note
 
+    check_target(out, format)
     predictions = bench.predict(run, images, split, options.parsed(settings), tile, gap, merge, device, workspace)
     note(f"{len(predictions.detections):,} detections in {len(predictions.images):,} images.")
-    print(predictions.save(out))
-
-
-def score(
-    truth: Annotated[str, Argument(help="A dataset's name or folder, a data.yaml or a COCO file.")],
-    predictions: Annotated[Path, Argument(help="A COCO list of results.")],
-    protocol: Annotated[str, Option(help="coco, aitod, yolov5 or all.")] = "aitod",
-    split: Annotated[str | None, Option(help="By default test, or else val.")] = None,
-    as_json: options.Json = False,
-    workspace: options.Workspace = HERE,
-) -> None:
-    """Score predictions, from bench or any other framework."""
-    from bench.cli import printing
-
-    scores = bench.score(truth, predictions, protocol, split, workspace)
-    if as_json:
-        print(json.dumps({name: each.figures | {"class_ap50": each.class_ap50} for name, each in scores.items()}))
-    else:
-        printing.scores(scores)
+    print(predictions.save(out, format))
 
 
 def cost(

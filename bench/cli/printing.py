@@ -9,27 +9,12 @@ from bench.studies.results import Study
 
 if TYPE_CHECKING:
     from bench.models.cost import Cost
-    from bench.scoring.protocols import Scores
     from bench.studies.dry_run import PlannedRun
 
 
 def tables(study: Study) -> None:
     for name in study.results["tables"]:
         print(table_of(study, name), flush=True)
-
-
-def scores(by_protocol: dict[str, "Scores"]) -> None:
-    def percent(figure: float | None) -> str:
-        return "-" if figure is None else f"{100 * figure:.1f}"
-
-    panels = [
-        Panel("", ["Protocol", *each.figures], [[name, *map(percent, each.figures.values())]], range(1, 99))
-        for name, each in by_protocol.items()
-    ]
-    classes = dict.fromkeys(name for each in by_protocol.values() for name in each.class_ap50)
-    rows = [[name, *(percent(each.class_ap50.get(name)) for each in by_protocol.values())] for name in classes]
-    panels.append(Panel("", ["Class", *(f"{name} AP50" for name in by_protocol)], rows, range(1, 99)))
-    print(Table([], panels, ["Scores are in percent. A dash means that there is no truth to measure on."]), end="")
 
 
 def cost(model: str, classes: int, counted: "Cost") -> None:

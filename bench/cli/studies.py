@@ -43,7 +43,7 @@ def table(
     name: Annotated[str, Argument(help="ablation or claims.")],
     paper: options.Paper = None,
     study: options.Study = None,
-    protocol: Annotated[str | None, Option(help="coco, aitod or yolov5. By default, the paper's.")] = None,
+    protocol: Annotated[str | None, Option(help="Any that 'bench score' takes. By default, the paper's.")] = None,
     format: Annotated[str, Option(help="text, md, csv, latex or json.")] = "text",
     workspace: options.Workspace = HERE,
 ) -> None:

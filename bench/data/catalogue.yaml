@@ -20,6 +20,7 @@ ai-tod:
   licence: CC BY-NC-SA 4.0, and xView's own terms
   citation: AI-TOD, version 1; see the source for how to cite it.
   format: aitod
+  protocol: aitod
   classes: [airplane, bridge, storage-tank, ship, swimming-pool, vehicle, person, wind-mill]
   counts:
     all: {images: 28036, boxes: 700621}
@@ -36,6 +37,7 @@ dota-v1.5:
   licence: academic use only, and Google Earth's terms
   citation: Gui-Song Xia, Xiang Bai, Jian Ding and co-authors, CVPR 2018 and IEEE TPAMI (2021).
   format: dota
+  protocol: dota-v1.5
   classes: [plane, baseball-diamond, bridge, ground-track-field, small-vehicle, large-vehicle, ship, tennis-court,
     basketball-court, storage-tank, soccer-ball-field, roundabout, harbor, swimming-pool, helicopter, container-crane]
   counts:
@@ -54,6 +56,7 @@ visdrone:
   licence: none stated; others report academic, non-commercial terms
   citation: Pengfei Zhu, Longyin Wen, Dawei Du, Xiao Bian, Heng Fan, Qinghua Hu and Haibin Ling, IEEE TPAMI 44(11).
   format: visdrone
+  protocol: visdrone
   classes: [pedestrian, people, bicycle, car, van, truck, tricycle, awning-tricycle, bus, motor]
   counts:
     train: {images: 6471, boxes: 343205, classes: [79337, 27059, 10480, 144867, 24956, 12875, 4812, 3246, 5926, 29647]}

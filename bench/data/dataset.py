@@ -12,6 +12,8 @@ import numpy as np
 from bench.errors import InputError, unknown
 from bench.files import checksum, digest
 
+UNSCORED = -1  # the label of a detection that takes up a place under a cap, and belongs to no class
+
 
 class Window(NamedTuple):
     """Where a tile lies in its scene. Past the scene's edge it is black."""
@@ -30,7 +32,7 @@ class Image:
     height: int
     split: str = "all"
     window: Window | None = None
-    id: int | str | None = None  # where the labels give it one
+    id: int | float | str | None = None  # where the labels give it one
     fault: str | None = None  # why its pixels cannot be had; its size may then be 0
 
     @property
@@ -60,7 +62,8 @@ class BoxTable:
         return len(self.image)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(**{column.name: getattr(self, column.name)[rows] for column in fields(self)})
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return type(self)(**{column.name: getattr(self, column.name).take(rows, axis=0) for column in fields(self)})
 
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
@@ -106,6 +109,11 @@ class Boxes(BoxTable):
 class Detections(BoxTable):
     score: np.ndarray
 
+    @cached_property
+    def best_first(self) -> np.ndarray:
+        """The rows by falling score. Equal scores go by image, and then keep their order, as in pycocotools."""
+        return np.lexsort((self.image, -self.score))
+
 
 class Notice(NamedTuple):
     """Something odd about a dataset, and everywhere that it was found."""
@@ -125,9 +133,10 @@ class Dataset:
     classes: tuple[str, ...]
     images: tuple[Image, ...]
     boxes: Boxes
-    category_ids: tuple[int, ...] | None = None  # the classes' numbers, where the labels give them any
+    category_ids: tuple[Any, ...] | None = None  # the classes' numbers, where the labels give them any
     ignored: Boxes = field(default_factory=lambda: Boxes.of([], [], []))  # labelled as the format numbers them
     notices: tuple[Notice, ...] = ()
+    protocol: str | None = None  # by which its publisher scores it
 
     @property
     def splits(self) -> list[str]:
@@ -149,6 +158,8 @@ class Dataset:
 
     def only(self, wanted: np.ndarray) -> "Dataset":
         """The images for which the mask is true, with their boxes."""
+        if wanted.all():
+            return self
         position = wanted.cumsum() - 1
         boxes, ignored = (table[wanted[table.image]] for table in (self.boxes, self.ignored))
         return replace(

@@ -13,6 +13,7 @@ from bench.files import digest
 
 
 def derive(dataset: Dataset, entry: Entry) -> Dataset:
+    dataset = replace(dataset, protocol=None)  # a publisher's rules are for its whole images and all of its classes
     if "keep_classes" in entry:
         dataset = _with_classes(dataset, entry["keep_classes"])
     if "tile" in entry:

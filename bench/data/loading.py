@@ -1,6 +1,7 @@
 """From a dataset's name or path to the dataset."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,10 @@ from bench.progress import note
 from bench.workspace import Location, Workspace
 
 HELD_OUT = "held out"
-DESCRIPTIVE = ("about", "source", "licence", "citation", "counts", "downloads", "base_url", "manual", "train_images")
+DESCRIPTIVE = (
+    *("about", "source", "licence", "citation", "counts", "protocol"),
+    *("downloads", "base_url", "manual", "train_images"),
+)
 
 
 def is_name(source: Location, workspace: Workspace) -> bool:
@@ -129,4 +133,5 @@ def _named(name: str, workspace: Workspace) -> Dataset:
     record, folder = ensure_prepared(name, workspace), workspace.prepared / name
     if "scenes" in record["made_from"]:
         return recognise.read(folder, "voc")
-    return prepared.read(folder, record, workspace.root)
+    dataset = prepared.read(folder, record, workspace.root)
+    return replace(dataset, protocol=catalogue.known(workspace)[name].get("protocol", dataset.protocol))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench.boxes import areas, intersections, xywh_to_xyxy, xyxy_to_xywh
+from bench.boxes.pairs import Measure, survivors
 from bench.data.dataset import Detections, Image
 from bench.data.tiling import bounds
 
@@ -47,16 +48,9 @@ def across_tiles(found: Detections, tiles: Sequence[Image]) -> Detections:
 def devkit(found: Detections, tiles: Sequence[Image]) -> Detections:
     """DOTA's merge: NMS at 0.3 over the whole scene, which also deletes true boxes that lie close together."""
     _, corners = _in_scene(found, tiles)
-    inclusive, kept = corners + np.array([0, 0, 1, 1]), []
-    for label in np.unique(found.label):
-        rows = np.flatnonzero(found.label == label)
-        rows = rows[np.argsort(-found.score[rows], kind="stable")]
-        while len(rows):
-            kept.append(rows[0])
-            best, rest = inclusive[rows[0]], inclusive[rows[1:]]
-            shared = areas(intersections(best, rest))
-            rows = rows[1:][shared / (areas(best) + areas(rest) - shared) <= 0.3]
-    return _result(found, corners, kept)
+    rows = np.argsort(-found.score, kind="stable")
+    (stays,) = survivors(xyxy_to_xywh(corners[rows]), found.label[rows], np.array([0.3]), Measure(extra_pixel=True))
+    return _result(found, corners, rows[stays].tolist())
 
 
 MERGES: dict[str, Callable[[Detections, Sequence[Image]], Detections]] = {"across": across_tiles, "devkit": devkit}

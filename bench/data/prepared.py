@@ -58,6 +58,7 @@ def write(folder: Path, dataset: Dataset, made_from: dict[str, Any], root: Path)
         made_from,
         classes=dataset.classes,
         category_ids=dataset.category_ids,
+        protocol=dataset.protocol,
         notices=[(kind, message, [portable(place) for place in places]) for kind, message, places in dataset.notices],
         images=[row(image) for image in dataset.images],
     )
@@ -82,4 +83,5 @@ def read(folder: Path, record: dict[str, Any], root: Path) -> Dataset:
         )
     images, ids = tuple(image(**row) for row in record["images"]), record["category_ids"]
     notices = tuple(Notice(*notice) for notice in record["notices"])
-    return Dataset(folder.name, tuple(record["classes"]), images, boxes, ids and tuple(ids), ignored, notices)
+    classes, protocol = tuple(record["classes"]), record.get("protocol")
+    return Dataset(folder.name, classes, images, boxes, ids and tuple(ids), ignored, notices, protocol)

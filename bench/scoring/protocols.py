@@ -1,122 +1,116 @@
-"""The protocols. Each turns truth and detections into named figures, as fractions."""
+"""The protocols. Each is what its official toolkit does, as a few choices."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bench.data.dataset import Dataset, Detections
-from bench.scoring.matcher import HIT, IGNORED, Rules, match, ranks
+from bench.boxes.pairs import Measure
+from bench.data.dataset import Dataset
+from bench.errors import unknown
+from bench.scoring import curves
+from bench.scoring.matcher import Matching
 
-THRESHOLDS = np.linspace(0.5, 0.95, 10)
-RECALL_LEVELS = np.linspace(0, 1, 101)
+Sizes = tuple[tuple[str, float, float], ...]  # a name, and the least and greatest root of a box's area
+
+COCO_SIZES: Sizes = (("s", 0, 32), ("m", 32, 96), ("l", 96, 1e5))
+AITOD_SIZES: Sizes = (("vt", 0, 8), ("t", 8, 16), ("s", 16, 32), ("m", 32, 1e5))
+
+
+class Cap(NamedTuple):
+    limit: int
+    per_class: bool = False
+    in_file_order: bool = False  # the first rows count, and not the highest scores
+
+    def __str__(self) -> str:
+        return f"{self.limit} an image{' and class' * self.per_class}"
 
 
 @dataclass(frozen=True)
-class Scores:
-    figures: dict[str, float | None]  # None where there is no truth to measure on
-    class_ap50: dict[str, float]  # of the classes that have truths
-    cap: str
-    over_cap: int  # detections that the cap left unscored
+class Protocol:
+    name: str
+    figures: tuple[str, ...]  # those that its toolkit reports
+    cap: Cap | None
+    interpolation: curves.Interpolation
+    thresholds: tuple[float, ...] = tuple(np.linspace(0.5, 0.95, 10))
+    sizes: Sizes = AITOD_SIZES
+    matching: Matching = Matching()  # noqa: RUF009
+    measure: Measure = Measure()  # noqa: RUF009
+    whole_pixels: bool = False  # the truth's corners are truncated
+    regions: bool = False  # boxes in ignored regions are deleted
+    crowds: Literal["ignored", "dropped", "difficult", "ignored but missed"] = "ignored"
+    difficult: Literal["counted", "ignored"] = "counted"
+    mean: Literal["classes with truths", "all classes", "classes, weighted by their images"] = "classes with truths"
+
+    @property
+    def recall_caps(self) -> list[int]:
+        return [int(name[2:]) for name in self.figures if name.startswith("AR") and name[2:].isdecimal()]
+
+    def at_50(self) -> "Protocol":
+        """No more than is needed for AP50."""
+        return replace(self, figures=("AP50",), thresholds=(0.5,), sizes=())
 
 
-def _envelope(precision: np.ndarray) -> np.ndarray:
-    return np.maximum.accumulate(precision[::-1])[::-1]
+COCO = Protocol(
+    "coco",
+    ("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"),
+    Cap(100, per_class=True),
+    curves.STEPS_101,
+    sizes=COCO_SIZES,
+)
+AITOD = Protocol(
+    "aitod",
+    ("AP", "AP50", "AP75", "APvt", "APt", "APs", "APm", "AR100", "AR300", "AR1500", "ARvt", "ARt", "ARs", "ARm"),
+    Cap(1500, per_class=True),
+    curves.STEPS_101,
+)
+YOLOV5 = Protocol(
+    "yolov5",
+    ("P", "R", "AP50", "AP"),
+    Cap(300),
+    curves.TO_FULL_RECALL,
+    matching=Matching(best_only=True),
+    measure=Measure(single=True),
+    crowds="dropped",
+)
+ULTRALYTICS = replace(
+    YOLOV5, name="ultralytics", interpolation=curves.TRAPEZOIDS, matching=Matching(first_of_equals=True)
+)
+VISDRONE = Protocol(
+    "visdrone",
+    ("AP", "AP50", "AP75", "AR1", "AR10", "AR100", "AR500"),
+    Cap(500, in_file_order=True),
+    curves.EXACT_AREA,
+    regions=True,
+    crowds="ignored but missed",
+    mean="classes, weighted by their images",
+)
+VOC = Protocol(
+    "voc",
+    ("AP50",),
+    None,
+    curves.EXACT_AREA,
+    thresholds=(0.5,),
+    matching=Matching(best_only=True, strict=True, first_of_equals=True),
+    measure=Measure(extra_pixel=True),
+    crowds="difficult",
+    difficult="ignored",
+    mean="all classes",
+)
+DOTA = replace(VOC, name="dota", interpolation=curves.STEPS_11, whole_pixels=True)
+DOTA_V15 = replace(DOTA, name="dota-v1.5", difficult="counted")
+
+PROTOCOLS = {each.name: each for each in (COCO, AITOD, YOLOV5, ULTRALYTICS, VISDRONE, DOTA, DOTA_V15, VOC)}
 
 
-def _mean(values: Iterable[np.ndarray | float]) -> float | None:
-    listed = list(values)
-    return float(np.mean(np.array(listed))) if listed else None
+def protocol_for(truth: Dataset, name: str | None = None) -> Protocol:
+    """The named one, or else the dataset's own, or else one whose cap suits dense scenes."""
+    if name is not None and name not in PROTOCOLS:
+        raise unknown("protocol", name, PROTOCOLS)
+    return PROTOCOLS[name or truth.protocol or AITOD.name]
 
 
-def _stepped_ap(outcome: np.ndarray, truths: int) -> float:
-    """COCO's AP: the envelope where recall first reaches each level, and 0 where it never does."""
-    (hit_ranks,) = np.nonzero(outcome[outcome != IGNORED] == HIT)
-    hits = np.arange(1, len(hit_ranks) + 1)
-    envelope = np.append(_envelope(hits / (hit_ranks + 1)), 0)
-    return float(envelope[np.searchsorted(hits / truths, RECALL_LEVELS)].mean())
-
-
-def coco_style(
-    truth: Dataset, detections: Detections, sides: dict[str, tuple[float, float]], caps: tuple[int, ...]
-) -> Scores:
-    """COCO's algorithm, for some bins of box size and some caps on detections per image and class."""
-    bins = {"": (0, 1e5)} | sides
-    within_cap = ranks(detections.image * len(truth.classes) + detections.label, detections.score) < caps[-1]
-    rules = Rules(THRESHOLDS, tuple((low**2, high**2) for low, high in bins.values()))
-    matches = dict(
-        zip(truth.classes, match(truth.boxes, detections[within_cap], len(truth.classes), rules), strict=True)
-    )
-
-    def ap(size: int) -> dict[str, np.ndarray]:
-        counted = {name: each for name, each in matches.items() if each.truths[size]}
-        return {
-            name: np.array([_stepped_ap(outcome, each.truths[size]) for outcome in each.outcome[size]])
-            for name, each in counted.items()
-        }
-
-    def ar(size: int, cap: int) -> float | None:
-        counted = (each for each in matches.values() if each.truths[size])
-        return _mean(
-            ((each.outcome[size] == HIT) & (each.rank < cap)).sum(axis=1) / each.truths[size] for each in counted
-        )
-
-    overall = ap(0)
-    figures = {"AP": _mean(overall.values())}
-    figures |= {f"AP{50 + 5 * level}": _mean(each[level] for each in overall.values()) for level in (0, 5)}
-    figures |= {f"AP{name}": _mean(ap(size).values()) for size, name in enumerate(sides, start=1)}
-    figures |= {f"AR{cap}": ar(0, cap) for cap in caps}
-    figures |= {f"AR{name}": ar(size, caps[-1]) for size, name in enumerate(sides, start=1)}
-    class_ap50 = {name: float(each[0]) for name, each in overall.items()}
-    return Scores(figures, class_ap50, f"{caps[-1]} an image and class", int((~within_cap).sum()))
-
-
-def yolov5(truth: Dataset, detections: Detections) -> Scores:
-    """YOLOv5 v7.0. Its curve runs on to a recall of 1, and so credits recall that was never reached."""
-    within_cap = ranks(detections.image, detections.score) < 300
-    rules = Rules(THRESHOLDS.astype(np.float32), best_only=True, union_eps=1e-7)
-    matches = match(truth.boxes[~truth.boxes.crowd], detections[within_cap], len(truth.classes), rules)
-
-    cuts = np.linspace(0, 1, 1000)
-    ap, precision_at, recall_at = {}, [], []
-    for name, each in zip(truth.classes, matches, strict=True):
-        if not each.truths[0]:
-            continue
-        hits = (each.outcome[0] == HIT).cumsum(axis=1)
-        recall, precision = hits / each.truths[0], hits / np.arange(1, hits.shape[1] + 1)
-        found = len(each.score) > 0
-        ap[name] = np.array([_linear_ap(r, p) if found else 0.0 for r, p in zip(recall, precision, strict=True)])
-        precision_at.append(np.interp(-cuts, -each.score, precision[0], left=1) if found else 0 * cuts)
-        recall_at.append(np.interp(-cuts, -each.score, recall[0], left=0) if found else 0 * cuts)
-
-    best = _best_cut(np.array(precision_at), np.array(recall_at)) if ap else 0
-    figures = {
-        "P": _mean(curve[best] for curve in precision_at),
-        "R": _mean(curve[best] for curve in recall_at),
-        "AP50": _mean(each[0] for each in ap.values()),
-        "AP": _mean(ap.values()),
-    }
-    return Scores(
-        figures, {name: float(each[0]) for name, each in ap.items()}, "300 an image", int((~within_cap).sum())
-    )
-
-
-def _linear_ap(recall: np.ndarray, precision: np.ndarray) -> float:
-    curve = np.interp(RECALL_LEVELS, np.r_[0, recall, 1], _envelope(np.r_[1, precision, 0]))
-    return float(np.trapezoid(curve, RECALL_LEVELS))
-
-
-def _best_cut(precision: np.ndarray, recall: np.ndarray) -> int:
-    """Where the classes' mean F1 peaks, after a moving mean over 101 cuts."""
-    f1 = (2 * precision * recall / (precision + recall + 1e-16)).mean(axis=0)
-    return int(np.convolve(np.pad(f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax())
-
-
-PROTOCOLS: dict[str, Callable[[Dataset, Detections], Scores]] = {
-    "coco": partial(coco_style, sides={"s": (0, 32), "m": (32, 96), "l": (96, 1e5)}, caps=(1, 10, 100)),
-    "aitod": partial(
-        coco_style, sides={"vt": (0, 8), "t": (8, 16), "s": (16, 32), "m": (32, 1e5)}, caps=(100, 300, 1500)
-    ),
-    "yolov5": yolov5,
-}
+def all_protocols(truth: Dataset) -> list[Protocol]:
+    """DOTA's two scripts differ only where boxes are marked difficult."""
+    both = truth.boxes.difficult.any() or truth.protocol == DOTA_V15.name
+    return [each for each in PROTOCOLS.values() if both or each is not DOTA_V15]

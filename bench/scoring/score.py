@@ -1,32 +1,73 @@
 """Scores a file of predictions, whichever framework made it."""
 
-from pathlib import Path
+from dataclasses import replace
+
+import numpy as np
 
 from bench.data.dataset import Dataset, Detections
-from bench.data.formats.predictions import read as read_predictions
-from bench.data.loading import load_dataset
 from bench.errors import unknown
 from bench.progress import note
-from bench.scoring.protocols import PROTOCOLS, Scores
+from bench.scoring.figures import Scores, scores_of
+from bench.scoring.gaps import explain
+from bench.scoring.inputs import Submission, read_submission, read_truth
+from bench.scoring.protocols import AITOD, COCO, PROTOCOLS, Protocol, all_protocols, protocol_for
+from bench.scoring.selection import select
 from bench.workspace import Location
 
 
 def score(
-    truth: Location, predictions: Location, protocol: str = "aitod", split: str | None = None, workspace: Location = "."
+    truth: Location,
+    predictions: Location,
+    protocol: str | None = None,
+    split: str | None = None,
+    workspace: Location = ".",
+    *,
+    reference: bool = False,
+    first_class: int | None = None,
 ) -> dict[str, Scores]:
-    """Score COCO-style predictions under one protocol or `all`, on `split` (by default test, or else val)."""
-    if protocol not in (*PROTOCOLS, "all"):
+    """Score predictions under one protocol or `all`, on `split` (by default test, or else val).
+
+    With `reference`, pycocotools scores them too. If no chosen protocol is one that it can run, `coco` is added.
+    """
+    if protocol not in (*PROTOCOLS, "all", None):
         raise unknown("protocol", protocol, [*PROTOCOLS, "all"])
-    dataset = load_dataset(truth, workspace)
-    part = dataset.split(split or dataset.test_split)
-    if len(dataset.splits) > 1:
-        note(f"Scoring the {part.splits[0]} split of {dataset.name}: {len(part.images):,} images.")
-    scores = score_detections(part, read_predictions(Path(predictions), part), protocol)
-    for name, each in scores.items():
-        if each.over_cap:
-            note(f"The {name} protocol's cap of {each.cap} was reached: {each.over_cap:,} detections are not scored.")
+    part = read_truth(truth, split, workspace)
+    submission = read_submission(predictions, part, first_class)
+    chosen = all_protocols(part) if protocol == "all" else [protocol_for(part, protocol)]
+    if reference and not {COCO, AITOD} & set(chosen):
+        chosen.append(COCO)
+
+    chosen, found, scores = [submission.under(each) for each in chosen], submission.detections, {}
+    for each in chosen:
+        scores[each.name] = scores_of(each, part, found)
+        announce(each, part, submission, scores[each.name].over_cap)
+        if reference and each in (COCO, AITOD):
+            from bench.scoring.reference import by_pycocotools
+
+            note(f"Running pycocotools for {each.name}. On a large set it takes minutes.")
+            scores[each.name] = replace(scores[each.name], reference=by_pycocotools(each, part, found))
+    if protocol == "all" and part.boxes.area.size:
+        gaps = explain(submission.under(protocol_for(part)), chosen, part, found)
+        scores = {name: replace(each, gaps=gaps[name]) for name, each in scores.items()}
     return scores
 
 
-def score_detections(truth: Dataset, detections: Detections, protocol: str = "all") -> dict[str, Scores]:
-    return {name: each(truth, detections) for name, each in PROTOCOLS.items() if protocol in (name, "all")}
+def score_detections(truth: Dataset, detections: Detections) -> dict[str, Scores]:
+    """Under every protocol. Within an image, the detections must come best first."""
+    return {each.name: scores_of(each, truth, detections) for each in all_protocols(truth)}
+
+
+def announce(protocol: Protocol, truth: Dataset, submission: Submission, over_cap: int) -> None:
+    """Say where the protocol's rules cost these predictions something that a user would not expect."""
+    name, cap, found = protocol.name, protocol.cap, submission.detections
+    if cap and over_cap:
+        note(f"The {name} protocol's cap of {cap} was reached: {over_cap:,} detections are not scored.")
+    if cap and over_cap and cap.in_file_order:
+        by_score = replace(protocol, cap=cap._replace(in_file_order=False))
+        if lost := len(np.setdiff1d(select(by_score, truth, found).rows, select(protocol, truth, found).rows)):
+            note(
+                f"As in its toolkit, the first rows of a file count. Sorting by score would keep {lost:,} better ones."
+            )
+    absent = [each for label, each in enumerate(truth.classes) if label not in truth.boxes.label]
+    if absent and protocol.mean == "all classes":
+        note(f"Under {name}, a class without truths scores 0 and lowers the mean: {', '.join(absent)}.")

@@ -97,9 +97,10 @@ def departures(study: Study, protocol: str) -> list[str]:
 
 def cells(study: Study, table: dict[str, Any], protocol: str) -> list[Cell]:
     """Every value and gain of a table. A metric that the protocol does not have is left out."""
-    scores = next((run["scores"] for row in study.results["rows"] for run in study.runs(row)), None)
-    if scores and protocol not in scores:
-        raise unknown("protocol", protocol, scores)
+    scored = [run["scores"] for row in study.results["rows"] for run in study.runs(row)]
+    if lacking := next((each for each in scored if protocol not in each), None):
+        raise unknown("protocol", protocol, lacking)
+    scores = scored[0] if scored else None
     metrics = [
         name
         for name in table["metrics"]

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,8 @@ from bench.errors import TrainingError
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.progress import bar, duration, note
-from bench.scoring.protocols import yolov5
+from bench.scoring.figures import scores_of
+from bench.scoring.protocols import YOLOV5
 from bench.training import schedule, weights
 from bench.training.batches import Batch, Batches
 from bench.training.inference import detect
@@ -23,7 +26,7 @@ from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
 
 # Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
-ENGINE_VERSION = 1
+ENGINE_VERSION = 2
 
 # Fixed, so that prediction settings never change which checkpoint is kept.
 VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=300)
@@ -40,6 +43,15 @@ def best_epoch(history: list[Epoch]) -> int:
     return max(range(len(history), 0, -1), key=lambda epoch: fitness(history[epoch - 1]))
 
 
+def _learn(
+    model: Detector, optimiser: Optimiser, speedups: Speedups, images: Tensor, targets: Tensor
+) -> dict[str, Tensor]:
+    with speedups.autocast():
+        loss = model.loss(speedups.arrange(images), targets)
+    optimiser.add_gradient(loss.total)
+    return loss.terms
+
+
 class Trainer:
     """A model in training, with all that is needed to stop after any epoch and go on later."""
 
@@ -50,17 +62,17 @@ class Trainer:
         self.best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         self.history: list[Epoch] = []
         speedups.compile(model, batches)
+        self.learn = speedups.replay(partial(_learn, model, self.optimiser, speedups))
 
     def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """One batch. Nothing here waits for the device."""
-        with self.speedups.autocast():
-            loss = self.model.loss(self.speedups.arrange(batch.images), batch.targets)
-        terms = torch.stack(list(loss.terms.values()))  # a copy, since a replayed graph overwrites its outputs
-        self.optimiser.step(loss.total, schedule.rates(self.recipe, step, len(self.batches)))
-        return dict(zip(loss.terms, terms, strict=True))
+        terms = self.learn(*batch)
+        self.optimiser.step(schedule.rates(self.recipe, step, len(self.batches)))
+        return terms
 
     def train_epoch(self, epoch: int, advance: Callable[[], None] = lambda: None) -> Epoch:
         """The mean of each loss term over the epoch's batches."""
+        self.optimiser.discard_gradients()  # as YOLOv5 does; they still count towards the next update
         batches, steps = self.batches.epoch(epoch), []
         full_batches = len(self.batches.cache.sizes) // self.recipe.plan.batch
         for index in range(len(self.batches)):
@@ -81,7 +93,8 @@ class Trainer:
         model, size = self.optimiser.average.model, self.recipe.plan.size
         assert isinstance(model, Detector)
         detections = detect(model, cache.pictures, truth.image_sizes, size, VALIDATION, self.speedups)
-        return {name: figure or 0.0 for name, figure in yolov5(truth, detections).figures.items()}
+        scores = scores_of(replace(YOLOV5, sizes=()), truth, detections)
+        return {name: figure or 0.0 for name, figure in scores.figures.items()}
 
     def fit(self, truth: Dataset, cache: PixelCache, checkpoint: Path, title: str) -> None:
         """Train to the end, going on from the checkpoint if there is one. The weights to keep are then in `best`."""
@@ -122,5 +135,3 @@ class Trainer:
         self.history, optimiser.pending, optimiser.average.updates, scaler = weights.read_into(path, self._tensors())
         if scaler:
             optimiser.scaler.load_state_dict(scaler)
-        if bool(scaler) != optimiser.scaler.is_enabled():  # summed on another kind of device, at another scale
-            optimiser.inner.zero_grad(set_to_none=False)

@@ -72,9 +72,11 @@ class Optimiser:
             if settings.optimiser != "sgd":
                 self.inner.state[parameter]["step"] = torch.zeros((), device=parameter.device if fused else "cpu")
 
-    def step(self, loss: Tensor, rates: Rates) -> None:
-        """Add one batch's gradient, and update the weights once there are enough."""
+    def add_gradient(self, loss: Tensor) -> None:
         self.scaler.scale(loss).backward()
+
+    def step(self, rates: Rates) -> None:
+        """Count one more batch, and update the weights once there are enough."""
         self.pending += 1
         if self.pending < rates.accumulate:
             return
@@ -86,15 +88,16 @@ class Optimiser:
         nn.utils.clip_grad_norm_(self.parameters, self.settings.clip_norm)
         self.scaler.step(self.inner)
         self.scaler.update()
-        self.inner.zero_grad(set_to_none=False)
+        self.discard_gradients()
         self.average.update()
         self.pending = 0
 
+    def discard_gradients(self) -> None:
+        self.inner.zero_grad(set_to_none=False)
+
     def tensors(self) -> Iterator[tuple[str, Tensor]]:
-        """Every tensor that training changes, under a stable name."""
+        """Every tensor that one epoch hands to the next, under a stable name."""
         for prefix, model in (("model", self.model), ("average", self.average.model)):
             yield from model.state_dict(prefix=f"{prefix}.").items()
         for name, parameter in self.model.named_parameters():
-            assert parameter.grad is not None
-            yield f"gradient.{name}", parameter.grad
             yield from ((f"{kind}.{name}", tensor) for kind, tensor in self.inner.state[parameter].items())

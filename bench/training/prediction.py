@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.data import images
+from bench.data import images, predictions
 from bench.data.cache import cached, resize, resized
 from bench.data.dataset import Dataset, Detections, Image
-from bench.data.formats import predictions
 from bench.data.loading import load_dataset
 from bench.data.merging import MERGES
 from bench.data.tiling import Tiling
@@ -39,10 +38,14 @@ class Predictions:
     detections: Detections
     default_path: Path  # named after the run, the images and the settings, so that it replaces no other result
 
-    def save(self, path: Location | None = None) -> Path:
-        """As a COCO list of results."""
-        path = Path(path or self.default_path)
-        predictions.write(path, self.detections, self.images, self.classes)
+    def save(self, path: Location | None = None, format: str = "coco") -> Path:
+        """As a COCO list of results or, in a new folder, as `yolo`, `visdrone` or `dota` text files."""
+        predictions.check_target(Path(path) if path else None, format)
+        own = (
+            self.default_path if format == "coco" else self.default_path.with_name(f"{self.default_path.stem}-{format}")
+        )
+        path = Path(path or own)
+        predictions.write(path, format, self.detections, self.images, self.classes)
         return path
 
 

@@ -14,6 +14,7 @@ from bench.errors import InputError
 from bench.models.detector import Detector
 from bench.training.batches import Batches
 from bench.training.recipe import Recipe
+from bench.training.replay import Replay, Step
 
 STEPS_THAT_REPAY_COMPILING = 3000
 
@@ -40,6 +41,7 @@ class Speedups:
     channels_last: bool = False
     fused: bool = False
     compiled: bool = False
+    replayed: bool = False
 
     @classmethod
     def tuned(cls, device: torch.device, recipe: Recipe, steps: int = 0) -> "Speedups":
@@ -53,7 +55,8 @@ class Speedups:
         else:
             _keep_freed_memory()
         compiled = recipe.speed.compile == "on" or (recipe.speed.compile == "auto" and compiling_pays)
-        return cls(device, dtype, channels_last=True, fused=True, compiled=compiled)
+        replayed = device.type == "cuda" and recipe.speed.compile != "off"
+        return cls(device, dtype, channels_last=True, fused=True, compiled=compiled, replayed=replayed)
 
     @property
     def memory_format(self) -> torch.memory_format:
@@ -71,16 +74,17 @@ class Speedups:
     def compile(self, model: Detector, batches: Batches) -> None:
         if self.compiled:
             torch.compiler.reset()  # or the rows of one table would add up to the limit on recompiling
-            mode = "reduce-overhead" if self.device.type == "cuda" else None  # replays each part as a CUDA graph
             for part in model.compilable():
-                part.compile(fullgraph=True, dynamic=False, mode=mode)
+                part.compile(fullgraph=True, dynamic=False)
             batches.render = torch.compile(batches.render, fullgraph=True, dynamic=False)
+
+    def replay(self, step: Step) -> Step:
+        return Replay(step) if self.replayed else step
 
     def begin_step(self, is_full_batch: bool) -> AbstractContextManager[Any]:
         """An epoch's last batch may be short. It runs uncompiled, so that it is neither dropped nor compiled anew."""
         if not self.compiled:
             return nullcontext()
-        torch.compiler.cudagraph_mark_step_begin()
         return torch.compiler.set_stance("default" if is_full_batch else "force_eager")
 
     def settle(self, batches: Batches) -> None:

@@ -9,7 +9,7 @@ import torch
 from bench import papers
 from bench.data.loading import load_for_training
 from bench.models import registry
-from bench.scoring.protocols import Scores
+from bench.scoring.figures import Scores
 from bench.scoring.score import score_detections
 from bench.training.job import Job
 from bench.training.prediction import stored_detections

@@ -72,11 +72,28 @@ def test_without_its_data_a_paper_is_only_counted(folder):
     assert "Study quick" in bench(folder, "table", "ablation").stdout
 
 
-def test_predicting_then_scoring_gives_the_tables_score(folder):
-    path = bench(folder, "predict", "fmcm-yolo:J", "synthetic-easy", "--split", "test").stdout.strip()
+@pytest.mark.parametrize("format", ["coco", "dota"])
+def test_predicting_then_scoring_gives_the_tables_score(folder, format):
+    path = bench(folder, "predict", "fmcm-yolo:J", "synthetic-easy", "--split=test", "--format", format).stdout.strip()
     scores = json.loads(bench(folder, "score", "synthetic-easy", path, "--protocol", "all", "--json").stdout)
     expected = records(folder, "ablation")["J", "mAP", "value"]["measured"]
     assert scores["yolov5"]["AP"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_two_rows_compared_and_one_diagnosed(folder):
+    paths = [
+        bench(
+            folder, "predict", f"fmcm-yolo:{row}", "synthetic-easy", "--split=test", "--format", format
+        ).stdout.strip()
+        for row, format in (("A", "yolo"), ("J", "visdrone"))
+    ]
+    done = bench(folder, "compare", "synthetic-easy", *paths, "--protocol=coco", "--json", python=("-X", "importtime"))
+    gain, expected = json.loads(done.stdout)["figures"]["AP50"], records(folder, "ablation", "--protocol", "coco")
+    assert gain["difference"] == pytest.approx(expected["J", "mAP50", "gain"]["measured"], abs=1e-4)
+    assert gain["low"] < gain["difference"] < gain["high"] and " torch" not in done.stderr
+    assert "beside pycocotools" in bench(folder, "score", "synthetic-easy", paths[0], "--reference").stdout
+    assert "Mislocated" in bench(folder, "diagnose", "synthetic-easy", paths[0]).stdout
+    assert len(list(folder.glob("reports/diagnoses/*/*.png"))) == 4
 
 
 def test_tiled_prediction_finds_what_whole_frames_show(folder):

@@ -1,34 +1,11 @@
-import json
-import shutil
-import tempfile
-from pathlib import Path
+"""Cases that can be worked out by hand."""
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
 
 import bench
-
-
-def write(folder, truths, found, images=(1, 2, 3), categories=(1, 2)):
-    """Truths are (image, category, bbox[, crowd]) and detections (image, category, bbox, score)."""
-    annotations = [
-        {"id": n, "image_id": image, "category_id": label, "bbox": box, "area": box[2] * box[3], "iscrowd": sum(crowd)}
-        for n, (image, label, box, *crowd) in enumerate(truths, start=1)
-    ]
-    truth = {
-        "images": [{"id": image} for image in images],
-        "categories": [{"id": label, "name": f"c{label}"} for label in categories],
-        "annotations": annotations,
-    }
-    results = [dict(zip(("image_id", "category_id", "bbox", "score"), row, strict=True)) for row in found]
-    paths = Path(folder) / "truth.json", Path(folder) / "found.json"
-    for path, content in zip(paths, (truth, results), strict=True):
-        path.write_text(json.dumps(content))
-    return paths
+from bench.scoring.figures import scores_of
+from bench.scoring.protocols import PROTOCOLS
 
 
 def figures(paths, protocol):
@@ -39,98 +16,117 @@ def row_of_boxes(count):
     return [(1, 1, [20 * n, 0, 10, 10]) for n in range(count)]
 
 
-@pytest.mark.parametrize("protocol", ["coco", "aitod", "yolov5", "yolov5_car_only"])
-def test_the_official_scorers_values(real_data, tmp_path, protocol):
-    paths = [real_data / "scoring" / name for name in ("truth.json", "predictions.json")]
-    expected = json.loads((real_data / "scoring/expected.json").read_text())[protocol]
-    if protocol == "yolov5_car_only":
-        truth, found = (json.loads(path.read_text()) for path in paths)
-        truth["annotations"], found = (
-            [r for r in rows if r["category_id"] == 4] for rows in (truth["annotations"], found)
-        )
-        paths = [tmp_path / path.name for path in paths]
-        for path, content in zip(paths, (truth, found), strict=True):
-            path.write_text(json.dumps(content))
-    ours = figures(paths, protocol.split("_")[0])
-    expected = {{"mAP50": "AP50", "mAP50_95": "AP"}.get(name, name): value for name, value in expected.items()}
-    assert ours == pytest.approx({name: expected[name] for name in ours}, abs=1e-6)
+def visdrone_folder(folder, *lines):
+    (folder / "annotations").mkdir(parents=True)
+    (folder / "annotations/a.txt").write_text("\n".join(lines))
+    return folder
 
 
-# Few distinct values, so that ties and the borders of the size bins come up often.
-corner, side = st.sampled_from([0, 2, 4, 16]), st.sampled_from([0, 8, 30, 32, 34, 96, 100])
-box = st.tuples(st.integers(1, 3), st.integers(1, 2), st.tuples(corner, corner, side, side).map(list))
-
-
-@given(
-    st.lists(st.tuples(box, st.sampled_from([0, 0, 0, 1])), min_size=1, max_size=25),
-    st.lists(st.tuples(box, st.sampled_from([0.2, 0.5, 0.9])), min_size=1, max_size=40),
-)
-def test_coco_agrees_with_pycocotools(truths, found):
-    with tempfile.TemporaryDirectory() as folder:
-        paths = write(folder, [(*each, crowd) for each, crowd in truths], [(*each, score) for each, score in found])
-        truth = COCO(paths[0])
-        reference = COCOeval(truth, truth.loadRes(str(paths[1])), "bbox")
-        reference.evaluate(), reference.accumulate(), reference.summarize()
-        ours = [-1 if value is None else value for value in figures(paths, "coco").values()]
-    np.testing.assert_allclose(ours, reference.stats, atol=1e-9)
-
-
-def test_half_found_is_worth_more_to_yolov5(tmp_path):
+def test_half_found_under_each_protocol(write):
     truths = row_of_boxes(100)
-    paths = write(tmp_path, truths, [(*truth, 0.9) for truth in truths[:50]])
-    assert figures(paths, "yolov5")["AP"] == pytest.approx(0.75)
-    assert figures(paths, "coco")["AP"] == pytest.approx(51 / 101)
+    scores = bench.score(*write(truths, [(*truth, 0.9) for truth in truths[:50]], categories=[1]), "all")
+    assert {name: each.figures["AP50"] for name, each in scores.items()} == pytest.approx(
+        {"coco": 51 / 101, "aitod": 51 / 101, "yolov5": 0.75, "ultralytics": 0.495}
+        | {"visdrone": 0.5, "dota": 6 / 11, "voc": 0.5}
+    )
+    assert {step.cause: step.change for step in scores["yolov5"].gaps if step.change} == {
+        "interpolation": pytest.approx(0.75 - 51 / 101)
+    }
 
 
-def test_yolov5_looks_only_at_the_best_truth(tmp_path):
+def test_yolov5_looks_only_at_the_best_truth(write):
     truths = [(1, 1, [0, 0, 10, 10]), (1, 1, [2, 0, 10, 10])]
-    paths = write(tmp_path, truths, [(1, 1, [0, 0, 10, 10], 0.9), (1, 1, [0.5, 0, 10, 10], 0.8)])
-    assert figures(paths, "coco")["AP50"] == 1
+    paths = write(truths, [(1, 1, [0, 0, 10, 10], 0.9), (1, 1, [0.5, 0, 10, 10], 0.8)])
+    assert figures(paths, "coco")["AP50"] == figures(paths, "ultralytics")["R"] == 1
     assert figures(paths, "yolov5")["R"] == 0.5
 
 
-def test_a_cap_that_bites_is_announced(tmp_path, capsys):
+def test_the_extra_pixel_is_generous_to_tiny_boxes(write):
+    paths = write([(1, 1, [0, 0, 6, 6])], [(1, 1, [2.2, 0, 6, 6], 0.9)], categories=[1])
+    assert (figures(paths, "coco")["AP50"], figures(paths, "voc")["AP50"]) == (0, 1)
+
+
+@pytest.mark.parametrize(("left", "polygon", "ap50"), [(10.9, np.nan, 1), (10.9997, np.nan, 0), (10.9997, 0, 1)])
+def test_dota_truncates_corners_but_not_rounding_errors(tables, left, polygon, ap50):
+    inputs = tables([(0, 0, (left, 0, 2, 2))], [(0, 0, (9.5, 0, 2, 2), 0.9)], classes=1, polygon=polygon)
+    assert scores_of(PROTOCOLS["dota"], *inputs).figures["AP50"] == ap50
+
+
+def test_a_class_without_truths_lowers_only_vocs_mean_and_that_is_said(write, capsys):
+    paths = write(row_of_boxes(1), [(1, 1, [0, 0, 10, 10], 0.9)])
+    assert (figures(paths, "coco")["AP50"], figures(paths, "voc")["AP50"]) == (1, 0.5)
+    assert capsys.readouterr().err.count("lowers the mean: c2") == 1
+
+
+def test_a_cap_that_bites_is_announced(write, capsys):
     truths = row_of_boxes(400)
-    scores = bench.score(*write(tmp_path, truths, [(*truth, 0.9) for truth in truths]), "all")
+    scores = bench.score(*write(truths, [(*truth, 0.9) for truth in truths]), "all")
     assert scores["aitod"].figures["AP"] == 1
     assert scores["coco"].figures["AP"] == pytest.approx(26 / 101)
-    assert {name: each.over_cap for name, each in scores.items()} == {"coco": 300, "aitod": 0, "yolov5": 100}
-    assert capsys.readouterr().err.count("was reached") == 2
+    lost = {name: each.over_cap for name, each in scores.items() if each.over_cap}
+    assert lost == {"coco": 300, "yolov5": 100, "ultralytics": 100}
+    assert capsys.readouterr().err.count("was reached") == 3
+    assert [(step.cause, step.change) for step in scores["coco"].gaps] == [("cap", pytest.approx(26 / 101 - 1))]
 
 
-def test_a_false_alarm_on_a_background_image_counts(tmp_path):
-    paths = write(tmp_path, row_of_boxes(1), [(1, 1, [0, 0, 10, 10], 0.8), (2, 1, [0, 0, 10, 10], 0.9)])
+def test_a_false_alarm_on_a_background_image_counts(write):
+    paths = write(row_of_boxes(1), [(1, 1, [0, 0, 10, 10], 0.8), (2, 1, [0, 0, 10, 10], 0.9)])
     assert figures(paths, "yolov5")["P"] == figures(paths, "coco")["AP"] == 0.5
 
 
-@pytest.mark.parametrize("protocol", ["coco", "yolov5"])
-def test_no_detections_score_zero(tmp_path, protocol):
-    assert figures(write(tmp_path, row_of_boxes(2), []), protocol)["AP"] == 0
+def test_no_detections_score_zero_and_no_truths_have_no_score(write):
+    assert {each.figures["AP50"] for each in bench.score(*write(row_of_boxes(2), []), "all").values()} == {0}
+    nothing = bench.score(*write([], [(1, 1, [0, 0, 10, 10], 0.8)]), "all")
+    assert {value for each in nothing.values() for value in each.figures.values()} == {None}
 
 
-def test_padded_ids_match_only_where_that_is_unique(tmp_path):
-    truths, found = [("000123", 0, [0, 0, 9, 9])], [(123, 0, [0, 0, 9, 9], 0.9)]
-    assert figures(write(tmp_path, truths, found, ["000123"], [0, 1]), "coco")["AP"] == 1
-    with pytest.raises(bench.InputError, match=r"found\.json, record 1: the image id 123 fits 2"):
-        figures(write(tmp_path, truths, found, ["000123", "0123"], [0, 1]), "coco")
+def test_every_protocol_is_given_by_size(write):
+    truths = [(1, 1, [0, 0, 6, 6]), (1, 1, [50, 0, 40, 40])]
+    for name, scores in bench.score(*write(truths, [(*truths[1], 0.9)]), "all").items():
+        found = 0.995 if name in ("yolov5", "ultralytics") else 1
+        expected = {"s": 0, "m": 1, "l": None} if name == "coco" else {"vt": 0, "t": None, "s": None, "m": found}
+        assert {size: each["AP50"] for size, each in scores.by_size.items()} == pytest.approx(expected)
+
+
+def test_a_detection_in_an_ignored_region_is_neither_a_hit_nor_a_false_alarm(tmp_path):
+    truth = visdrone_folder(tmp_path / "truth", "10,10,20,20,1,4,0,0", "100,100,80,80,0,0,0,0", "200,10,9,9,0,11,0,0")
+    (tmp_path / "a.txt").write_text("120,120,20,20,0.9,4,-1,-1\n10,10,20,20,0.8,4,-1,-1")
+    scores = bench.score(truth, tmp_path / "a.txt", "all")
+    assert (scores["visdrone"].figures["AP"], scores["visdrone"].in_regions, scores["coco"].figures["AP"]) == (
+        1,
+        1,
+        0.5,
+    )
+    assert list(bench.score(truth, tmp_path / "a.txt")) == ["visdrone"]
+
+    # An object of the category "others" shields nothing.
+    (tmp_path / "a.txt").write_text("200,10,9,9,0.9,4,-1,-1\n10,10,20,20,0.8,4,-1,-1")
+    assert bench.score(truth, tmp_path / "a.txt")["visdrone"].figures["AP"] == 0.5
+
+
+def test_visdrones_cap_takes_the_first_rows_of_its_own_files_only(tmp_path, write, capsys):
+    truth = visdrone_folder(tmp_path / "truth", "10,10,20,20,1,4,0,0")
+    (tmp_path / "a.txt").write_text("90,90,5,5,0.1,11,-1,-1\n" * 500 + "10,10,20,20,0.8,4,-1,-1")
+    assert bench.score(truth, tmp_path / "a.txt")["visdrone"].figures["AP"] == 0
+    assert "would keep 1 better" in capsys.readouterr().err
+    as_json = write([], [("a", 1, [90, 90, 5, 5], 0.1)] * 500 + [("a", 4, [10, 10, 20, 20], 0.8)])[1]
+    assert bench.score(truth, as_json)["visdrone"].figures["AP"] == 1
 
 
 @pytest.mark.parametrize(
-    ("record", "cause"),
-    [
-        ((1, 2, [0, 0, 9, 9], 0.9), "unknown category id 2. The truth has: 0, 1"),
-        ((9, 0, [0, 0, 9, 9], 0.9), "unknown image id 9"),
-        ((1, 0, [0, 0, 9], 0.9), "bbox should be"),
-        ((1, 0, [0, 0, 9, 9], float("nan")), "score should be a number"),
-    ],
+    ("folder", "protocol", "ap50"), [("labelTxt", "dota", 1), ("labelTxt/v1.5", "dota-v1.5", 6 / 11)]
 )
-def test_a_bad_prediction_is_named(tmp_path, record, cause):
-    with pytest.raises(bench.InputError, match=rf"found\.json, record 1: {cause}"):
-        figures(write(tmp_path, [(1, 0, [0, 0, 9, 9])], [record], categories=(0, 1)), "coco")
+def test_dotas_version_decides_whether_difficult_boxes_count(tmp_path, folder, protocol, ap50):
+    (tmp_path / "truth" / folder).mkdir(parents=True)
+    (tmp_path / "truth" / folder / "P1.txt").write_text("0 0 9 0 9 9 0 9 ship 0\n20 0 29 0 29 9 20 9 ship 1")
+    (tmp_path / "Task2_ship.txt").write_text("P1 0.9 0 0 9 9")
+    scores = bench.score(tmp_path / "truth", tmp_path / "Task2_ship.txt")
+    assert {name: each.figures for name, each in scores.items()} == {protocol: {"AP50": pytest.approx(ap50)}}
 
 
-def test_numbers_are_not_guessed_for_classes_that_only_have_names(scenes, tmp_path):
-    shutil.copytree(scenes, tmp_path / "voc", ignore=shutil.ignore_patterns("classes.txt"))
-    path = write(tmp_path, [], [("test_00000_00", 0, [0, 0, 9, 9], 0.9)])[1]
-    with pytest.raises(bench.InputError, match=r"record 1: .*classes\.txt"):
-        bench.score(tmp_path / "voc", path)
+def test_the_default_for_an_unknown_dataset_and_the_reference_beside_it(write):
+    paths = write(row_of_boxes(2), [(1, 1, [0, 0, 10, 10], 0.8)])
+    assert list(bench.score(*paths)) == ["aitod"]
+    scores = bench.score(*paths, "yolov5", reference=True)
+    assert scores["yolov5"].reference is None
+    assert scores["coco"].reference["AP"] == pytest.approx(51 / 101) and scores["coco"].off_reference < 1e-12

@@ -15,7 +15,10 @@ from bench.training.speedups import Speedups
 CPU = torch.device("cpu")
 
 # If this fails, the same recipe now gives other weights. Raise ENGINE_VERSION and add its line; never edit an old one.
-GOLDEN = {1: {"box": 0.0834231, "objectness": 0.00841801, "class": 0.0192548}}
+GOLDEN = {
+    1: {"box": 0.0834231, "objectness": 0.00841801, "class": 0.0192548},
+    2: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},
+}
 
 
 def test_golden_loss(make_job, tmp_path):

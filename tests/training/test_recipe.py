@@ -56,7 +56,8 @@ def test_one_update_worked_by_hand(fused):
     optimiser = Optimiser(model, Recipe().with_values({"batch": 24, "ema_ramp": 2}), fused, scale_loss=False)
     for _ in range(3):
         assert model.weight.item() == 1
-        optimiser.step((3 * model.weight + 4 * model.bias).sum(), Rates(0.01, 0.1, 0.9, accumulate=3))
+        optimiser.add_gradient((3 * model.weight + 4 * model.bias).sum())
+        optimiser.step(Rates(0.01, 0.1, 0.9, accumulate=3))
     # The summed gradient (9, 12) is clipped to (6, 8). Decay is 0.0005 × 24 × 3/64, and Nesterov's first step is 1.9.
     weight = 1 - 0.01 * 1.9 * (6 + 0.0005 * 72 / 64)
     assert (model.weight.item(), model.bias.item()) == pytest.approx((weight, 1 - 0.1 * 1.9 * 8), abs=5e-7)

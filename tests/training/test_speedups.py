@@ -1,8 +1,10 @@
+import random
+
 import pytest
 import torch
 
 import bench
-from bench.training.schedule import Rates
+from bench.training.replay import REHEARSALS, Replay
 from bench.training.speedups import Speedups, choose_device
 
 CPU = torch.device("cpu")
@@ -11,10 +13,12 @@ CPU = torch.device("cpu")
 def loss_and_gradient(trainer):
     """Of the first batch, with no update."""
     batch = next(trainer.batches.epoch(0))
-    with trainer.speedups.begin_step(is_full_batch=True), trainer.speedups.autocast():
-        loss = trainer.model.loss(trainer.speedups.arrange(batch.images), batch.targets).total
-    trainer.optimiser.step(loss, Rates(0, 0, 0.9, accumulate=2))
-    return loss.item(), torch.cat([each.grad.flatten().cpu() for each in trainer.model.parameters()])
+    for _ in range(1 + REHEARSALS * trainer.speedups.replayed):
+        trainer.optimiser.discard_gradients()
+        with trainer.speedups.begin_step(is_full_batch=True):
+            terms = trainer.learn(*batch)
+    loss = {name: term.item() for name, term in terms.items()}
+    return loss, torch.cat([each.grad.flatten().cpu() for each in trainer.model.parameters()])
 
 
 def assert_agree(job, device, loss_tolerance, gradient_tolerance, speedups=None):
@@ -73,10 +77,11 @@ def test_gpu_and_cpu_agree(make_job, monkeypatch):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("compile_", ["off", "on"])
+@pytest.mark.parametrize("compile_", ["off", "auto", "on"])
 def test_a_gpu_step_never_waits(make_job, compile_):
     trainer = make_job("fmcm-yolo", compile=compile_, nominal_batch=8).trainer(choose_device("cuda"))[0]
-    trainer.train_epoch(0)
+    for epoch in range(REHEARSALS + 2):  # until the short batch is recorded, and the full one again after it
+        trainer.train_epoch(epoch)
     torch.cuda.set_sync_debug_mode("error")
     try:
         with trainer.speedups.begin_step(is_full_batch=True):
@@ -87,8 +92,29 @@ def test_a_gpu_step_never_waits(make_job, compile_):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("compile_", ["off", "on"])
+@pytest.mark.parametrize("compile_", ["off", "auto", "on"])
 def test_the_smoke_test_learns_on_a_gpu(tmp_path, compile_):
     settings = {"compile": compile_}
     study = bench.reproduce("fmcm-yolo", True, rows=["J"], settings=settings, device="cuda", workspace=tmp_path)
     assert study.runs("J")[0]["scores"]["coco"]["AP50"] >= 0.3
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_replayed_epochs_equal_plain_ones(make_job, dtype):
+    """At a tiny rate, so that rounding does not grow. A step taken twice or not at all would show in the counts."""
+    gpu, job = choose_device("cuda"), make_job("fmcm-yolo", size=128, lr=1e-6, warmup_bias_lr=1e-6)
+    plain, replayed = (job.trainer(gpu, Speedups(gpu, dtype, True, True, replayed=each))[0] for each in (False, True))
+    for epoch in range(REHEARSALS + 3):
+        assert replayed.train_epoch(epoch) == pytest.approx(plain.train_epoch(epoch), rel=2e-3)
+    assert len(replayed.learn.recordings) >= 2
+    for ours, theirs in zip(replayed.model.buffers(), plain.model.buffers(), strict=True):
+        torch.testing.assert_close(ours, theirs, rtol=0.02, atol=0.01)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("factor", [lambda x: random.random(), lambda x: x.max().item()], ids=["draws", "waits"])
+def test_a_step_that_needs_the_host_is_not_replayed(factor):
+    replay = Replay(lambda x, y: {"product": y * factor(x)})
+    values = torch.arange(1.0, 9, device="cuda")
+    assert len({replay(value, values[0])["product"].item() for value in values}) == len(values)

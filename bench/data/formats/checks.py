@@ -21,11 +21,15 @@ def number(text: str | None, place: str, meaning: str) -> float:
     return value
 
 
+def refuse_negative_sizes(xywh: np.ndarray, place: Callable[[int], str]) -> None:
+    for row in np.flatnonzero(np.minimum(xywh[:, 2], xywh[:, 3]) < 0)[:1].tolist():
+        raise InputError(f"{place(row)}: the box has a negative size, {xywh[row, 2]:g}×{xywh[row, 3]:g} px.")
+
+
 def check(boxes: Boxes, images: Sequence[Image], place: Callable[[int], str]) -> list[Notice]:
     """Refuse impossible boxes and report odd ones, which stay for scoring. `place` says where a row was read."""
     start, size = boxes.xywh[:, :2], boxes.xywh[:, 2:]
-    for row in np.flatnonzero((size < 0).any(axis=1))[:1].tolist():
-        raise InputError(f"{place(row)}: the box has a negative size, {size[row, 0]:g}×{size[row, 1]:g} px.")
+    refuse_negative_sizes(boxes.xywh, place)
     limit = np.array([(image.width or np.inf, image.height or np.inf) for image in images]).reshape(-1, 2)[boxes.image]
     outside = ((start < -0.5) | (start + size > limit + 0.5)).any(axis=1)
     findings = (

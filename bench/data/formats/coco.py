@@ -1,59 +1,80 @@
 """COCO labels: one JSON file a split."""
 
-import math
 import re
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from bench.data import images
 from bench.data.dataset import Boxes, Dataset, Image, Window
 from bench.data.formats.checks import check
 from bench.data.formats.layout import SPLIT_WORDS, SPLITS, Folder, missing, words
-from bench.data.formats.records import Ids, bbox_of, finite, records
+from bench.data.formats.records import Id, Ids, Located, Place, boxes_of, decode, finite
 from bench.errors import InputError
-from bench.files import read_json
+
+
+class Picture(msgspec.Struct):
+    id: Id
+    file_name: Id | None = None
+    filename: Any = None  # HIT-UAV's spelling
+    width: float | None = None
+    height: float | None = None
+
+
+class Category(msgspec.Struct):
+    id: Id
+    name: Any = None
+
+
+class Annotation(Located, gc=False):
+    area: float | None = None
+    iscrowd: Any = 0
+    difficult: Any = 0
+
+
+class Content(msgspec.Struct):
+    images: list[Picture]
+    categories: list[Category]
+    annotations: list[Annotation] | None = None
+    annotation: list[Annotation] | None = None  # HIT-UAV's spelling
 
 
 def read_file(path: Path) -> Dataset:
     """The labels alone, which is enough to score against."""
-    content = read_json(path)
+    content: Content = decode(path, Content, _misfit)
+    section = "annotations" if content.annotation is None else "annotation"
+    if (records := getattr(content, section)) is None:
+        raise InputError(f"{path}: COCO truth needs a list named 'annotations'.")
+    for name in ("images", "categories"):
+        if not getattr(content, name):
+            raise InputError(f"{path}: the list {name!r} is empty.")
+
+    def place(row: int, section: str = section) -> str:
+        return f"{path}, {section} record {row + 1}"
+
+    sizes = np.array([(each.width or 0, each.height or 0) for each in content.images])
+    finite(sizes, lambda row: place(row, "images"), "its size")
     # The official scorer goes through images and classes by rising id, which decides ties.
-    pictures, categories = (
-        sorted(_section(content, name, path, "id"), key=lambda each: _order(each[1]["id"]))
-        for name in ("images", "categories")
-    )
-    if not pictures:
-        raise InputError(f"{path}: the list 'images' is empty.")
-    image_ids = Ids("image id", [record["id"] for _, record in pictures])
-    category_ids = Ids("category id", [record["id"] for _, record in categories])
-    section = "annotation" if "annotation" in content else "annotations"  # HIT-UAV's spelling
-    rows = [
-        (
-            image_ids.position(record["image_id"], place),
-            category_ids.position(record["category_id"], place),
-            *bbox_of(record, place),
-            finite(record["area"], place, "area") if record.get("area") is not None else math.nan,
-            _flag(record, "iscrowd", place),
-            _flag(record, "difficult", place),
-        )
-        for place, record in _section(content, section, path, "image_id", "category_id", "bbox")
-    ]
-    table = np.array(rows, dtype=float).reshape(-1, 9)
+    found = tuple(_image(each, path) for each in sorted(content.images, key=_order))
+    categories = sorted(content.categories, key=_order)
+    ids = [each.id for each in categories]
+    area = np.array([record.area for record in records], dtype=float)
+    finite(np.where([record.area is None for record in records], 0, area), place, "area")
     boxes = Boxes.of(
-        table[:, 0], table[:, 1], table[:, 2:6], area=table[:, 6], crowd=table[:, 7], difficult=table[:, 8]
+        Ids("image id", [image.id for image in found]).positions([record.image_id for record in records], place),
+        Ids("category id", ids).positions([record.category_id for record in records], place),
+        finite(boxes_of(records), place, "each value of bbox"),
+        area=area,
+        crowd=_flags([record.iscrowd for record in records], place, "iscrowd"),
+        difficult=_flags([record.difficult for record in records], place, "difficult"),
     )
 
-    found = tuple(_image(record, place, path) for place, record in pictures)
-    names = [str(record.get("name") or record["id"]).strip() for _, record in categories]
-    classes = (
-        f"{name} ({n})" if names.count(name) > 1 else name for name, n in zip(names, category_ids.ids, strict=True)
-    )
-    notices = check(boxes, found, lambda row: f"{path}, {section} record {row + 1}")
-    return Dataset(path.stem, tuple(classes), found, boxes, tuple(category_ids.ids), notices=tuple(notices))
+    names = [str(each.name or each.id).strip() for each in categories]
+    classes = (f"{name} ({n})" if names.count(name) > 1 else name for name, n in zip(names, ids, strict=True))
+    return Dataset(path.stem, tuple(classes), found, boxes, tuple(ids), notices=tuple(check(boxes, found, place)))
 
 
 def label_files(folder: Folder) -> dict[str, Path]:
@@ -114,25 +135,26 @@ def _located(image: Image, labels: Path, folder: Folder, scenes: dict[Path, Imag
     return replace(image, path=path, window=Window(scene, int(crop[2]), int(crop[3]), True), fault=scene.fault)
 
 
-def _image(record: dict[str, Any], place: str, labels: Path) -> Image:
-    path = Path(PureWindowsPath(str(record.get("file_name") or record.get("filename") or record["id"])).as_posix())
-    width, height = (int(finite(record.get(side) or 0, place, side)) for side in ("width", "height"))
+def _image(record: Picture, labels: Path) -> Image:
+    path = Path(str(record.file_name or record.filename or record.id).replace("\\", "/"))
     fault = f"{labels}: to use its images, name the folder that holds both them and this file."
-    return Image(path.stem, path, width, height, id=record["id"], fault=fault)
+    return Image(path.stem, path, int(record.width or 0), int(record.height or 0), id=record.id, fault=fault)
 
 
-def _flag(record: dict[str, Any], key: str, place: str) -> int:
-    if (value := record.get(key) or 0) not in (0, 1, 2):
-        raise InputError(f"{place}: {key} should be 0 or 1, but is {value!r}.")
-    return value
+def _flags(values: list[Any], place: Place, key: str) -> list[int]:
+    for row in (row for row, value in enumerate(values) if value and value not in (1, 2)):
+        raise InputError(f"{place(row)}: {key} should be 0 or 1, but is {values[row]!r}.")
+    return [value or 0 for value in values]
 
 
-def _order(identifier: Any) -> tuple[bool, Any]:
-    return (False, identifier) if isinstance(identifier, int | float) else (True, str(identifier))
+def _order(record: Picture | Category) -> tuple[bool, Id]:
+    return isinstance(record.id, str), record.id
 
 
-def _section(content: Any, name: str, path: Path, *keys: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not isinstance(content, dict) or not isinstance(content.get(name), list):
-        hint = " Is it a prediction file?" if isinstance(content, list) else ""
-        raise InputError(f"{path}: COCO truth needs a list named {name!r}.{hint}")
-    return records(content[name], f"{path}, {name} record", *keys)
+def _misfit(content: Any) -> str:
+    sections = ("images", "categories", "annotations")
+    name = next(
+        (each for each in sections if not isinstance(content, dict) or not isinstance(content.get(each), list)),
+        "annotation",
+    )
+    return f"COCO truth needs a list named {name!r}." + " Is it a prediction file?" * isinstance(content, list)

@@ -1,5 +1,6 @@
 """DOTA labels: one text file a scene, with lines of four corners, a class and a mark of difficulty."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ CORNERS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
 
 def read(folder: Folder) -> Dataset:
     samples = _samples(folder)
-    pictures, lines = [sample.image for sample in samples], Lines(samples, HEADERS)
+    pictures, lines = [sample.image for sample in samples], Lines([sample.labels for sample in samples], HEADERS)
     cells = [text.split() for text in lines.texts]
     lines.refuse(
         np.array([len(row) not in (9, 10) or row[9:] not in ([], ["0"], ["1"], ["2"]) for row in cells], dtype=bool),
@@ -34,15 +35,22 @@ def read(folder: Folder) -> Dataset:
     difficult = [int(row[9]) if len(row) == 10 else 0 for row in cells]
     boxes = Boxes.of(lines.image, label, hull(polygon), difficult=difficult, polygon=polygon)
     folder.notices += check(boxes, pictures, lines.place)
-    return folder.dataset(list(position), pictures, boxes, position.values() if listed else None)
+    dataset = folder.dataset(list(position), pictures, boxes, position.values() if listed else None)
+    is_v15 = "container-crane" in position or "1.5" in dataset.name
+    is_v15 = is_v15 or any(_is_v15(sample.labels, folder) for sample in samples if sample.labels)
+    return replace(dataset, protocol="dota-v1.5" if is_v15 else "dota")
+
+
+def _is_v15(labels: Path, folder: Folder) -> bool:
+    """One mirror keeps the labels of both versions in an archive that is named for the later."""
+    return "1.5" in "/".join(folder.folders(labels)).lower().replace("dotav1.5_annotations", "")
 
 
 def _samples(folder: Folder) -> list[Sample]:
     """The publisher ships images and several versions of the labels apart, so they pair by name alone."""
 
     def preference(path: Path) -> tuple[bool, bool]:
-        place = "/".join(folder.folders(path)).lower()
-        return "1.5" in place.replace("dotav1.5_annotations", ""), "hbb" not in place
+        return _is_v15(path, folder), "hbb" not in "/".join(folder.folders(path)).lower()
 
     chosen: dict[Path | tuple[str, str], tuple[Path, Path | None]] = {}
     passed_over = []

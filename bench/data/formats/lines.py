@@ -1,29 +1,25 @@
-"""Label files with one box a line. All of a dataset's lines are parsed at once, and each remembers its place."""
+"""Files with one box a line. All of a dataset's lines are parsed at once, and each remembers its place."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from bench.data.formats.checks import FARTHEST, number
-from bench.data.formats.layout import Sample
 from bench.errors import InputError
-from bench.files import read_lines, read_text
-
-
-def _spaced(text: str) -> str:
-    return text.replace(",", " ")
+from bench.files import TextFile, read_lines, read_text
 
 
 class Lines:
-    def __init__(self, samples: Sequence[Sample], headers: tuple[str, ...] = ()) -> None:
-        self.paths, self.headers = [sample.labels for sample in samples], headers
+    def __init__(self, paths: Sequence[TextFile | None], headers: tuple[str, ...] = (), commas: bool = True) -> None:
+        """`commas` part the columns, as spaces do."""
+        self.paths, self.headers, self.commas = paths, headers, commas
         per_file = [self._of(read_text(path)) if path else [] for path in self.paths]
         self.texts = [line for lines in per_file for line in lines]
-        self.image = np.repeat(np.arange(len(samples)), [len(lines) for lines in per_file])
+        self.image = np.repeat(np.arange(len(paths)), [len(lines) for lines in per_file])
         self._numbered: tuple[int, list[tuple[int, str]]] = (-1, [])
 
     def _of(self, text: str) -> list[str]:
-        lines = list(filter(str.strip, _spaced(text).split("\n")))
+        lines = list(filter(str.strip, (text.replace(",", " ") if self.commas else text).split("\n")))
         return [line for line in lines if not line.lstrip().lower().startswith(self.headers)] if self.headers else lines
 
     def place(self, row: int) -> str:

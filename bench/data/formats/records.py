@@ -1,56 +1,115 @@
-"""The records of COCO-style JSON, for truth and predictions alike."""
+"""The records of COCO-style JSON, for truth and predictions alike. They are read by type, and checked as columns."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from bench.errors import InputError
+from bench.files import read_json
+
+Id = int | float | str
+Place = Callable[[int], str]  # says where a row was read
+
+LARGEST = 1e18  # the square of more would overflow a float32
+WANTED = {
+    "bbox": "[left, top, width, height]",
+    **dict.fromkeys(("score", "area", "width", "height"), "a number"),
+    **dict.fromkeys(("id", "image_id", "category_id", "category_name", "file_name"), "a number or a name"),
+}
+
+
+class Located(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+
+
+def decode(path: Path, schema: Any, misfit: Callable[[Any], str]) -> Any:
+    """`misfit` says what is wrong with content that is not even the right kind of file."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=schema)
+    except (msgspec.DecodeError, UnicodeDecodeError, OSError):
+        content = read_json(path)  # slower, but it takes all that Python writes, and names the line of a fault
+    try:
+        return msgspec.convert(content, schema)
+    except msgspec.ValidationError as error:
+        at = re.search(r" - at `\$(?:\.(\w+))?\[(\d+)\](?:\.(\w+))?", str(error))
+        if not at:
+            raise InputError(f"{path}: {misfit(content)}") from None
+        section, row, key = at.groups()
+        place, record = (
+            f"{path}, {section + ' ' if section else ''}record {int(row) + 1}",
+            content[section] if section else content,
+        )
+        if key:
+            raise InputError(
+                f"{place}: {key} should be {WANTED[key]}, but is {record[int(row)][key]!r:.200}."
+            ) from None
+        absent = re.search(r"field `(\w+)`", str(error))
+        raise InputError(f"{place}: " + (f"it has no {absent[1]!r}." if absent else "it is not a record.")) from None
+
+
+def finite(values: np.ndarray, place: Place, meaning: str) -> np.ndarray:
+    if not np.abs(values).max(initial=0) < LARGEST:
+        at = np.argwhere(~(np.abs(values) < LARGEST))[0]
+        raise InputError(f"{place(at[0])}: {meaning} should be a number, but is {values[tuple(at)]}.")
+    return values
+
+
+def boxes_of(records: Sequence[Located]) -> np.ndarray:
+    values = chain.from_iterable([record.bbox for record in records])
+    return np.fromiter(values, float, 4 * len(records)).reshape(-1, 4)
+
+
+class UnknownImage(InputError):
+    pass
 
 
 class Ids:
-    """Finds the position of an id. "000123" and 123 are the same id, unless that could mean two."""
+    """Finds the positions of ids. "000123" and 123 are the same id, unless that could mean two."""
 
-    def __init__(self, kind: str, ids: Sequence[Any]) -> None:
-        self.kind, self.ids = kind, ids
-        self.exact, self.numeric = defaultdict(list), defaultdict(list)
-        for position, value in enumerate(ids):
-            self.exact[str(value)].append(position)
-            self.numeric[self._number(value)].append(position)
+    def __init__(self, kind: str, ids: Sequence[Any], hint: str = "", error: type[InputError] = InputError) -> None:
+        self.kind, self.ids, self.hint, self.error = kind, ids, hint, error
+        self.exact = self._index(str)
+
+    @cached_property
+    def numeric(self) -> dict[str, list[int]]:
+        return self._index(self._number)
+
+    def _index(self, key: Callable[[Any], str]) -> dict[str, list[int]]:
+        index = defaultdict(list)
+        for position, value in enumerate(self.ids):
+            index[key(value)].append(position)
+        return index
 
     @staticmethod
     def _number(value: Any) -> str:
         text = str(value).removesuffix(".0")
         return text.lstrip("0") if text.isdecimal() else text
 
-    def position(self, value: Any, place: str) -> int:
-        matches = self.exact.get(str(value)) or self.numeric.get(self._number(value), [])
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise InputError(f"{place}: the {self.kind} {value!r} fits {len(matches)} in the truth.")
-        known = ", ".join(map(str, self.ids[:20])) + (", …" if len(self.ids) > 20 else "")
-        raise InputError(f"{place}: unknown {self.kind} {value!r}. The truth has: {known}.")
+    def _fitting(self, value: Any) -> list[int]:
+        return self.exact.get(str(value)) or self.numeric.get(self._number(value), [])
 
+    def find(self, values: Sequence[Any]) -> np.ndarray:
+        """With -1 where none fits, or several."""
+        known = {value: fits[0] if len(fits := self._fitting(value)) == 1 else -1 for value in set(values)}
+        return np.fromiter(map(known.__getitem__, values), int, len(values))
 
-def records(items: list[Any], where: str, *keys: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for count, record in enumerate(items, start=1):
-        for key in keys:
-            if not isinstance(record, dict) or key not in record:
-                raise InputError(f"{where} {count}: it has no {key!r}.")
-        yield f"{where} {count}", record
-
-
-def finite(value: Any, place: str, meaning: str) -> float:
-    if type(value) not in (int, float) or not abs(value) < 1e30:
-        raise InputError(f"{place}: {meaning} should be a number, but is {value!r}.")
-    return value
-
-
-def bbox_of(record: dict[str, Any], place: str) -> tuple[float, float, float, float]:
-    bbox = record["bbox"]
-    if not isinstance(bbox, list) or len(bbox) != 4:
-        raise InputError(f"{place}: bbox should be [left, top, width, height], but is {bbox!r}.")
-    left, top, width, height = (finite(value, place, "each value of bbox") for value in bbox)
-    if width < 0 or height < 0:
-        raise InputError(f"{place}: the box has a negative size, {width:g}×{height:g} px.")
-    return left, top, width, height
+    def positions(self, values: Sequence[Any], place: Place, settled: np.ndarray | None = None) -> np.ndarray:
+        """Refuses a value that does not fit exactly one, unless its row has a position in `settled`."""
+        found = self.find(values) if settled is None else np.where(settled < 0, self.find(values), settled)
+        for row in np.flatnonzero(found < 0)[:1].tolist():
+            if fits := self._fitting(values[row]):
+                raise InputError(f"{place(row)}: the {self.kind} {values[row]!r} fits {len(fits)} in the truth.")
+            known = ", ".join(map(str, self.ids[:20])) + (", …" if len(self.ids) > 20 else ".")
+            raise self.error(
+                f"{place(row)}: unknown {self.kind} {values[row]!r:.200}. The truth has: {known}{self.hint}"
+            )
+        return found

@@ -11,12 +11,13 @@ from bench.data.formats.lines import Lines
 
 COLUMNS = ("left", "top", "width", "height", "score", "category", "truncation", "occlusion")
 CLASSES = ("pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor")
-IGNORED = {0: "ignored region", 11: "others"}
+REGION = 0
+IGNORED = {REGION: "ignored region", 11: "others"}
 
 
 def read(folder: Folder) -> Dataset:
     samples = folder.samples(".txt")
-    images, lines = [sample.image for sample in samples], Lines(samples)
+    images, lines = [sample.image for sample in samples], Lines([sample.labels for sample in samples])
     table = lines.numbers(COLUMNS, {})
     score, category = table[:, 4], table[:, 5]
     lines.refuse(~np.isin(score, (0, 1)), "the score of a label is 0 or 1, so this may be a prediction file")
@@ -28,4 +29,4 @@ def read(folder: Folder) -> Dataset:
     is_ignored = np.isin(rows.label, list(IGNORED))
     objects = rows[~is_ignored]
     dataset = folder.dataset(CLASSES, images, replace(objects, label=objects.label - 1), range(1, 11))
-    return replace(dataset, ignored=rows[is_ignored])
+    return replace(dataset, ignored=rows[is_ignored], protocol="visdrone")

@@ -21,7 +21,7 @@ def read(folder: Folder, config_file: Path | None = None) -> Dataset:
     config = read_yaml(config_file) if config_file else {}
     names = (_names(config, config_file) if config_file else None) or folder.class_list()
     samples = folder.samples(".txt", _splits(config, config_file, folder) if config_file else None)
-    images, lines = [sample.image for sample in samples], Lines(samples)
+    images, lines = [sample.image for sample in samples], Lines([sample.labels for sample in samples])
 
     table, count = lines.numbers(COLUMNS, HINTS), len(names) if names else MAX_CLASSES
     lines.refuse(~np.isin(table[:, 0], range(count)), f"classes are whole numbers from 0 to {count - 1}")

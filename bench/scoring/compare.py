@@ -1,0 +1,116 @@
+"""Whether two sets of predictions differ by more than the choice of images could explain."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench.data.dataset import Dataset
+from bench.errors import InputError
+from bench.progress import note, track
+from bench.scoring.evaluation import Evaluation
+from bench.scoring.figures import ap_figures
+from bench.scoring.inputs import read_submission, read_truth
+from bench.scoring.protocols import protocol_for
+from bench.scoring.score import announce
+from bench.workspace import Location
+
+RESAMPLES = range(100, 100_001)
+AT_ONCE = 50
+FEW_SCENES = 30
+
+
+class Difference(NamedTuple):
+    first: float
+    second: float
+    difference: float  # second − first
+    low: float | None  # of the 95% interval; None where fewer than two scenes have such truths
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    protocol: str
+    scenes: int
+    resamples: int
+    figures: dict[str, Difference]  # those with truths to measure on
+    class_ap50: dict[str, Difference]
+
+    def to_json(self) -> dict[str, Any]:
+        figures, classes = (
+            {name: row._asdict() for name, row in each.items()} for each in (self.figures, self.class_ap50)
+        )
+        return vars(self) | {"figures": figures, "class_ap50": classes}
+
+
+def compare(
+    truth: Location,
+    first: Location,
+    second: Location,
+    protocol: str | None = None,
+    split: str | None = None,
+    workspace: Location = ".",
+    *,
+    resamples: int = 1000,
+    seed: int = 0,
+    first_class: int | None = None,
+) -> Comparison:
+    """The second file's gain over the first, with a 95% interval from a paired bootstrap over images."""
+    if resamples not in RESAMPLES or seed < 0:
+        raise InputError(f"Give from {RESAMPLES[0]} to {RESAMPLES[-1]:,} resamples, and a seed of 0 or more.")
+    part = read_truth(truth, split, workspace)
+    chosen, pair = protocol_for(part, protocol), []
+    for location in (first, second):
+        submission = read_submission(location, part, first_class)
+        pair.append(Evaluation(submission.under(chosen), part, submission.detections))
+        announce(pair[-1].protocol, part, submission, pair[-1].over_cap)
+    comparison = bootstrap(part, pair[0], pair[1], resamples, seed)
+    if comparison.scenes < FEW_SCENES:
+        note(f"With fewer than {FEW_SCENES} images, a bootstrap's interval is not to be trusted.")
+    return comparison
+
+
+def bootstrap(truth: Dataset, first: Evaluation, second: Evaluation, resamples: int, seed: int) -> Comparison:
+    """Both are matched once. A resample then only changes how often each image counts, for both alike."""
+    # Tiles of one scene overlap, so they are drawn together.
+    owners = [str(image.path) if image.window else f"/{index}" for index, image in enumerate(truth.images)]
+    scene = np.unique(owners, return_inverse=True)[1]
+    scenes = int(scene.max()) + 1
+
+    def differences(start: int) -> np.ndarray:
+        draws = np.random.default_rng([seed, start]).integers(scenes, size=(min(AT_ONCE, resamples - start), scenes))
+        weights = np.array([np.bincount(draw, minlength=scenes)[scene] for draw in draws], dtype=np.int32)
+        before, after = (np.array(list(_values(each, weights).values())) for each in (first, second))
+        return after - before
+
+    starts = range(0, resamples, AT_ONCE)
+    before, after = _values(first), _values(second)
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
+        drawn = np.hstack(list(track(threads.map(differences, starts), "Resampling", len(starts))))
+
+    figures, classes = {}, {}
+    for (key, (one,)), (two,), sample in zip(before.items(), after.values(), drawn, strict=True):
+        if np.isnan(one):
+            continue
+        # Resamples leave out a lone scene 37% of the time or, if there is no other, never. Either way it cannot vary.
+        is_lone = scenes == 1 or np.isnan(sample).mean() > 0.22
+        low, high = (None, None) if is_lone else np.nanquantile(sample, [0.025, 0.975], method="weibull").tolist()
+        difference = Difference(float(one), float(two), float(two - one), low, high)
+        if isinstance(key, int):
+            classes[truth.classes[key]] = difference
+        else:
+            figures[key] = difference
+    return Comparison(first.protocol.name, scenes, resamples, figures, classes)
+
+
+def _values(evaluation: Evaluation, weights: np.ndarray | None = None) -> dict[str | int, np.ndarray]:
+    """For each weighting, the protocol's APs by name and each class's AP50 by its label. NaN without truths."""
+    protocol, measured = evaluation.protocol, evaluation.measure(weights)
+    mean = measured.mean(measured.ap)
+    named = ap_figures(protocol, mean[:, 0])
+    stem = next(iter(named))  # AP, or AP50 where the protocol has no other threshold
+    named |= {f"{stem}{name}": mean[:, size].mean(axis=1) for size, (name, *_) in enumerate(protocol.sizes, start=1)}
+    by_class = np.where(measured.has_truths[:, 0], measured.ap[:, 0, :, 0], np.nan).T
+    return dict([*named.items(), *enumerate(by_class)])

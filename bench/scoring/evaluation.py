@@ -1,0 +1,81 @@
+"""Detections matched under one protocol, from which its figures can be read for any weighting of the images."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.data.dataset import Boxes, Dataset, Detections
+from bench.scoring.curves import Curves, trace
+from bench.scoring.matcher import Matches, match, outside
+from bench.scoring.protocols import Protocol
+from bench.scoring.selection import select
+
+
+class MatchedClass(NamedTuple):
+    truth: Boxes
+    counted: np.ndarray  # (sizes, truths): whether it is among those to be found
+    found: Detections  # best first
+    place: np.ndarray  # by which the cap counted each detection
+    matches: Matches
+
+
+class Measured(NamedTuple):
+    """Of shape (weightings, sizes, classes) and, for the first two, thresholds. The first size is all sizes."""
+
+    ap: np.ndarray
+    recall: np.ndarray
+    has_truths: np.ndarray
+    share: np.ndarray  # of the class in the mean; NaN where no class has any
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return (values * self.share[..., None]).sum(axis=2)
+
+
+class Evaluation:
+    def __init__(self, protocol: Protocol, dataset: Dataset, detections: Detections) -> None:
+        self.protocol, self.images = protocol, len(dataset.images)
+        truth, rows, place, self.over_cap, self.in_regions = select(protocol, dataset, detections)
+        areas = np.array([(0, 1e5), *(size[1:] for size in protocol.sizes)]) ** 2
+        self.classes: list[MatchedClass] = []
+        classes = len(dataset.classes)
+        truths, founds = _by_label(truth, np.arange(len(truth)), classes), _by_label(detections, rows, classes)
+        for truth_rows, found_rows in zip(truths, founds, strict=True):
+            own, found = truth[truth_rows], detections[found_rows]
+            matches = match(own, found, protocol.thresholds, areas, protocol.matching, protocol.measure)
+            is_excused = (own.difficult > 0) | (own.crowd & (protocol.crowds != "ignored but missed"))
+            counted = ~is_excused & ~outside(own.area, areas)
+            self.classes.append(MatchedClass(own, counted, found, place[found_rows], matches))
+
+    def measure(self, weights: np.ndarray | None = None) -> Measured:
+        """`weights` is (weightings, images): how often each image counts. By default, once."""
+        protocol = self.protocol
+        weights = np.ones((1, self.images), dtype=np.int32) if weights is None else weights
+        shape = (len(weights), 1 + len(protocol.sizes), len(self.classes), len(protocol.thresholds))
+        ap, recall, share = np.zeros(shape), np.zeros(shape), np.zeros(shape[:3])
+        for size, label in np.ndindex(shape[1:3]):
+            curves = self.curves(size, label, weights, np.array(protocol.interpolation.levels))
+            ap[:, size, label], recall[:, size, label] = protocol.interpolation.integrate(curves), curves.recall
+            share[:, size, label] = weights @ np.sign(self._truths(size, label))
+        has_truths = share > 0
+        if protocol.mean != "classes, weighted by their images":
+            share = np.sign(share)
+        if protocol.mean == "all classes":
+            share[:, 0] = share[:, 0].any(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            return Measured(ap, recall, has_truths, share / share.sum(axis=2, keepdims=True))
+
+    def curves(self, size: int, label: int, weights: np.ndarray, levels: np.ndarray) -> Curves:
+        each, thresholds = self.classes[label], len(self.protocol.thresholds)
+        rows = np.flatnonzero(each.matches.ignored[size] != 2**thresholds - 1)
+        hit, ignored, image = each.matches.hit[size, rows], each.matches.ignored[size, rows], each.found.image[rows]
+        return Curves(*trace(hit, ignored, image, weights, weights @ self._truths(size, label), thresholds, levels))
+
+    def _truths(self, size: int, label: int) -> np.ndarray:
+        each = self.classes[label]
+        return np.bincount(each.truth.image[each.counted[size]], minlength=self.images)
+
+
+def _by_label(table: Boxes | Detections, rows: np.ndarray, classes: int) -> list[np.ndarray]:
+    """The rows of each class, in the order given."""
+    label = table.label[rows].astype(np.min_scalar_type(classes))  # short integers are sorted by counting
+    return np.split(rows[np.argsort(label, kind="stable")], np.bincount(label, minlength=classes).cumsum()[:-1])

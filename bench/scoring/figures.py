@@ -1,0 +1,121 @@
+"""A protocol's named figures, as fractions: overall, by class and by size."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bench.data.dataset import Dataset, Detections
+from bench.scoring.evaluation import Evaluation
+from bench.scoring.protocols import Protocol
+
+CUTS = np.linspace(0, 1, 1000)
+
+Figures = dict[str, float | None]  # None where there is no truth to measure on
+
+
+class Step(NamedTuple):
+    """One rule in which two protocols differ, and what changing it does to AP50."""
+
+    cause: str
+    change: float
+    about: str
+
+
+@dataclass(frozen=True)
+class Scores:
+    figures: Figures
+    by_class: dict[str, Figures]  # of the classes that have truths
+    by_size: dict[str, Figures]
+    cap: str
+    over_cap: int  # detections that the cap left unscored
+    in_regions: int  # detections that were deleted for lying in ignored regions
+    gaps: list[Step] = field(default_factory=list)  # from the dataset's default protocol to this one
+    reference: Figures | None = None  # by pycocotools
+
+    @property
+    def class_ap50(self) -> dict[str, float]:
+        return {name: figures["AP50"] or 0.0 for name, figures in self.by_class.items()}
+
+    @property
+    def off_reference(self) -> float:
+        """The largest difference from pycocotools, which gives -1 where there is no truth."""
+        pairs = (
+            [-1 if each is None else each for each in (self.figures[n], v)] for n, v in (self.reference or {}).items()
+        )
+        return max((abs(ours - theirs) for ours, theirs in pairs), default=0.0)
+
+    def to_json(self) -> dict[str, Any]:
+        parts = {name: value for name, value in vars(self).items() if name != "figures"}
+        return self.figures | parts | {"class_ap50": self.class_ap50, "gaps": [step._asdict() for step in self.gaps]}
+
+
+def ap_figures(protocol: Protocol, ap: np.ndarray) -> dict[str, np.ndarray]:
+    """Names the entries of an array whose last axis is the protocol's thresholds."""
+    if len(protocol.thresholds) == 1:
+        return {"AP50": ap[..., 0]}
+    return {"AP": ap.mean(axis=-1), "AP50": ap[..., 0], "AP75": ap[..., 5]}
+
+
+def scores_of(protocol: Protocol, truth: Dataset, detections: Detections) -> Scores:
+    evaluation = Evaluation(protocol, truth, detections)
+    (ap,), (recall,), (has_truths,), (share,) = evaluation.measure()
+
+    # Each figure is first a value for every class, with the size whose classes it is then averaged over.
+    columns = {name: (0, values) for name, values in ap_figures(protocol, ap[0]).items()}
+    for size, (name, *_) in enumerate(protocol.sizes, start=1):
+        columns |= {f"AP{name}": (size, ap[size].mean(axis=1)), f"AR{name}": (size, recall[size].mean(axis=1))}
+    for limit in protocol.recall_caps:
+        columns[f"AR{limit}"] = 0, _recall_within(limit, evaluation, truth, detections)
+    if "P" in protocol.figures:
+        precision_at, recall_at = by_confidence(evaluation)
+        cut = best_cut(precision_at[has_truths[0]], recall_at[has_truths[0]])
+        columns |= {"P": (0, precision_at[:, cut]), "R": (0, recall_at[:, cut])}
+    official = [(name, *columns[name]) for name in protocol.figures]
+
+    def mean(size: int, values: np.ndarray) -> float | None:
+        return float(values @ share[size]) if has_truths[size].any() else None
+
+    def of_class(label: int) -> Figures:
+        return {name: float(values[label]) if has_truths[size, label] else None for name, size, values in official}
+
+    return Scores(
+        {name: mean(size, values) for name, size, values in official},
+        {truth.classes[label]: of_class(label) for label in np.flatnonzero(has_truths[0]).tolist()},
+        {
+            name: {figure: mean(size, values) for figure, values in ap_figures(protocol, ap[size]).items()}
+            for size, (name, *_) in enumerate(protocol.sizes, start=1)
+        },
+        str(protocol.cap or "none"),
+        evaluation.over_cap,
+        evaluation.in_regions,
+    )
+
+
+def _recall_within(limit: int, evaluation: Evaluation, truth: Dataset, detections: Detections) -> np.ndarray:
+    """Each class's recall under a lower cap, as a mean over the thresholds."""
+    protocol = evaluation.protocol
+    if protocol.cap and protocol.cap.in_file_order and limit < protocol.cap.limit:
+        # A row past the cap may have taken a truth from one within it.
+        evaluation = Evaluation(replace(protocol, cap=protocol.cap._replace(limit=limit), sizes=()), truth, detections)
+    hits = [np.bitwise_count(each.matches.hit[0, each.place < limit]).sum() for each in evaluation.classes]
+    truths = [max(1, each.counted[0].sum()) for each in evaluation.classes]
+    return np.array(hits) / truths / len(protocol.thresholds)
+
+
+def by_confidence(evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
+    """Precision and recall at the first threshold, (classes, CUTS), interpolated against the score as YOLOv5 does."""
+    precision, recall = np.zeros((2, len(evaluation.classes), len(CUTS)))
+    for label, each in enumerate(evaluation.classes):
+        counts = each.matches.ignored[0] & 1 == 0
+        hits, score = (each.matches.hit[0, counts] & 1).cumsum(), each.found.score[counts]
+        if len(hits):
+            precision[label] = np.interp(-CUTS, -score, hits / np.arange(1, len(hits) + 1), left=1)
+            recall[label] = np.interp(-CUTS, -score, hits / max(1, each.counted[0].sum()), left=0)
+    return precision, recall
+
+
+def best_cut(precision: np.ndarray, recall: np.ndarray) -> int:
+    """Where the classes' mean F1 peaks, after a moving mean over 101 cuts."""
+    f1 = (2 * precision * recall / (precision + recall + 1e-16)).sum(axis=0) / max(1, len(precision))
+    return int(np.convolve(np.pad(f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax())
