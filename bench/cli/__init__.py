@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 for name, command, example in (
     ("reproduce", studies.reproduce, "fmcm-yolo --data my-dataset --rows A,J --set epochs=50"),
+    ("study", studies.study, "yolov5s fmcm-yolo uav-sce --data my-dataset --seeds 3"),
     ("table", studies.table, "ablation --format latex"),
     ("plot", studies.plot, "loss --study quick"),
     ("train", models.train, "yolov5s+p2 --data my-dataset --set size=320"),

@@ -65,13 +65,21 @@ def cost(
     model: options.Model,
     classes: Annotated[int, Option(help="How many classes the head predicts.")] = 80,
     size: Annotated[int, Option(metavar="PX", help="The side of the square input.")] = 640,
+    latency: Annotated[bool, Option("--latency", help="Also time it, as the next four options say.")] = False,
+    batch: Annotated[int, Option(help="Images at once.")] = 1,
+    precision: Annotated[str, Option(help="mixed or full. A CPU always uses float32.")] = "mixed",
+    nms: Annotated[bool, Option("--nms", help="Include decoding and NMS.")] = False,
+    device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Count a model's parameters and operations."""
+    """Count a model's parameters and operations, and time it."""
     from bench.cli import printing
 
     counted = bench.cost(model, classes, size)
+    timed = bench.latency(model, classes, size, batch, precision, nms, device) if latency else None
     if as_json:
-        print(json.dumps(asdict(counted)))
-    else:
-        printing.cost(model, classes, counted)
+        print(json.dumps(asdict(counted) | ({"latency": asdict(timed)} if timed else {})))
+        return
+    printing.cost(model, classes, counted)
+    if timed:
+        printing.latency(timed)

@@ -30,3 +30,12 @@ def parsed(settings: list[str] | None) -> dict[str, str]:
             raise InputError(f"--set takes KEY=VALUE, as in --set epochs=50, not {setting!r}.")
         values[key.strip()] = value
     return values
+
+
+def attachments(given: list[str] | None) -> dict[str, list[str]]:
+    files: dict[str, list[str]] = {}
+    for row, equals, path in (each.partition("=") for each in given or ()):
+        if not equals:
+            raise InputError(f"--attach takes ROW=FILE, as in --attach YOLOv8=found.json, not {row!r}.")
+        files.setdefault(row.strip(), []).append(path)
+    return files

@@ -10,10 +10,13 @@ from bench.studies.results import Study
 if TYPE_CHECKING:
     from bench.models.cost import Cost
     from bench.studies.dry_run import PlannedRun
+    from bench.training.latency import Latency
 
 
 def tables(study: Study) -> None:
-    for name in study.results["tables"]:
+    """Those on the study's own data or, if the paper has none on it, all."""
+    layouts = study.results["tables"]
+    for name in [name for name, layout in layouts.items() if layout["has_its_data"]] or layouts:
         print(table_of(study, name), flush=True)
 
 
@@ -30,9 +33,26 @@ def cost(model: str, classes: int, counted: "Cost") -> None:
     print(Table([caption], [panel], [f"{CONVENTION}.", f"Not counted, with their calls: {uncounted}."]), end="")
 
 
+def latency(timed: "Latency") -> None:
+    row = [f"{timed.median_ms:.1f}", "{:.1f} to {:.1f}".format(*timed.quartiles_ms), f"{timed.fps:.1f}"]
+    nms = "with" if timed.nms else "without"
+    caption = f"A batch of {timed.batch} in {timed.precision}, {nms} decoding and NMS, on {timed.hardware}"
+    notes = [
+        f"{timed.rounds} rounds after {timed.warm_up} to warm up, with BatchNorm fused and the images on the device."
+    ]
+    notes += ["An untrained model finds little, so NMS costs less here than in use."] * timed.nms
+    print(
+        "\n"
+        + str(Table([caption], [Panel("", ["Median (ms)", "Quartiles", "Images a second"], [row], range(3))], notes)),
+        end="",
+    )
+
+
 def planned_runs(runs: list["PlannedRun"]) -> None:
-    rows = [[run.row, run.model, str(run.seed), "done" if run.is_done else duration(run.seconds)] for run in runs]
+    rows = [
+        [run.row, run.model, run.data, str(run.seed), "done" if run.is_done else duration(run.seconds)] for run in runs
+    ]
     pending = [run.seconds for run in runs if not run.is_done]
-    print(Table([], [Panel("", ["Row", "Model", "Seed", "Time"], rows, range(2, 4))]))
+    print(Table([], [Panel("", ["Row", "Model", "Data", "Seed", "Time"], rows, range(3, 5))]))
     estimate = f": about {duration(sum(pending))}, from a few uncompiled steps on this device" if pending else ""
     print(f"{len(pending)} of {len(runs)} runs to train{estimate}.")

@@ -16,6 +16,10 @@ def reproduce(
     rows: Annotated[str | None, Option(metavar="A,J", help="Train only these rows.")] = None,
     seeds: Annotated[int, Option(help="Runs for each row. A verdict on a score needs three.")] = 1,
     settings: options.Settings = None,
+    attach: Annotated[
+        list[str] | None,
+        Option(metavar="ROW=FILE", help="A competitor's predictions. Repeat it for more rows or seeds."),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and estimate their time.")] = False,
     device: options.Device = "auto",
     workspace: options.Workspace = HERE,
@@ -31,7 +35,7 @@ def reproduce(
         printing.planned_runs(bench.dry_run(*request))
         return
     try:
-        study = bench.reproduce(*request)
+        study = bench.reproduce(*request, attach=options.attachments(attach))
     except MissingData as missing:
         printing.tables(missing.study)
         raise
@@ -39,8 +43,28 @@ def reproduce(
     note(f"Tables and figures are in {study.folder}")
 
 
+def study(
+    models: Annotated[list[str], Argument(help="Names from 'bench list models'. Gains are over the first.")],
+    data: Annotated[str, Option(help=options.DATA_HELP)],
+    base: Annotated[str, Option(help="The YOLOv5 on which the papers' changes are rebuilt.")] = "yolov5s",
+    seeds: Annotated[int, Option(help="Runs for each model. An interval needs three.")] = 1,
+    settings: options.Settings = None,
+    device: options.Device = "auto",
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Compare any models on one base, recipe and dataset."""
+    from bench.cli import printing
+    from bench.progress import note
+
+    result = bench.study(models, data, base, seeds, options.parsed(settings), device, workspace)
+    printing.tables(result)
+    note(f"Tables and figures are in {result.folder}")
+
+
 def table(
-    name: Annotated[str, Argument(help="ablation or claims.")],
+    name: Annotated[
+        str, Argument(help="ablation, comparison, per-class, claims, or another from 'bench list papers'.")
+    ],
     paper: options.Paper = None,
     study: options.Study = None,
     protocol: Annotated[str | None, Option(help="Any that 'bench score' takes. By default, the paper's.")] = None,
@@ -52,7 +76,9 @@ def table(
 
 
 def plot(
-    name: Annotated[str, Argument(help="loss.")],
+    name: Annotated[
+        str, Argument(help="loss, map, pr, confusion, tradeoff, sizes, detections, gradcam, curves or occluded.")
+    ],
     paper: options.Paper = None,
     study: options.Study = None,
     workspace: options.Workspace = HERE,

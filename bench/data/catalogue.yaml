@@ -146,3 +146,8 @@ synthetic-easy:
   about: drawn frames of 96 px with clear targets, for smoke tests
   licence: Apache-2.0
   scenes: {size: 96, frames: 880, frames_per_flight: 1, car_length: [11, 15], density: 60, clutter: 0}
+
+synthetic-easy-cluttered:
+  about: the same with trees and buildings, which hide some of the targets
+  licence: Apache-2.0
+  scenes: {size: 96, frames: 880, frames_per_flight: 1, car_length: [11, 15], density: 60, clutter: 1}

@@ -20,6 +20,17 @@ class Conv(nn.Module):
         return nn.functional.silu(self.norm(self.conv(x)))
 
 
+class Focus(nn.Module):
+    """The image's 2×2 sub-grids as channels, then a 3×3 convolution."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.conv = Conv(4 * inputs, outputs, 3, stride // 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.conv(torch.cat([x[:, :, row::2, column::2] for column in (0, 1) for row in (0, 1)], dim=1))
+
+
 class Bottleneck(nn.Module):
     def __init__(self, channels: int, shortcut: bool = True) -> None:
         super().__init__()

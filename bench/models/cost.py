@@ -24,6 +24,7 @@ class Cost:
     macs: int
     flops: int
     gflops: float
+    megabytes: float  # of its tensors in half precision, as YOLOv5 saves them
     uncounted: dict[str, int]  # operations that the count leaves out, with how often each is called
 
 
@@ -37,25 +38,40 @@ def measure(model: nn.Module, size: int) -> Cost:
 
         analysis = FlopCountAnalysis(fused, image).set_op_handle("aten::scaled_dot_product_attention", _attention_macs)
         analysis.set_op_handle("aten::unflatten", None)  # a view, like those that fvcore passes over itself
+        analysis.set_op_handle("aten::batch_norm", None)  # outside our own blocks, it could be fused just as well
+        analysis.set_op_handle("aten::einsum", _einsum_macs)
         analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False)
         macs = int(analysis.total())
     uncounted = {name.removeprefix("aten::"): calls for name, calls in sorted(analysis.unsupported_ops().items())}
-    return Cost(size, _parameters(model), _parameters(fused), macs, 2 * macs, 2 * macs / 1e9, uncounted)
+    megabytes = 2 * sum(tensor.numel() for tensor in model.state_dict().values()) / 1e6
+    return Cost(size, _parameters(model), _parameters(fused), macs, 2 * macs, 2 * macs / 1e9, megabytes, uncounted)
 
 
 def cost(
     model: str, classes: int = 80, size: int = 640, width: float | None = None, depth: float | None = None
 ) -> Cost:
     """The cost of a named model on one square image."""
+    check_scale(classes, size)
+    return measure(Blueprint.named(model, width, depth).build(classes, size), size)
+
+
+def check_scale(classes: int, size: int) -> None:
     if not (32 <= size <= 4096 and size % 32 == 0):
         raise InputError(f"The size must be a multiple of 32 from 32 to 4096, not {size}.")
     if not 1 <= classes <= 10_000:
         raise InputError(f"The number of classes must be from 1 to 10,000, not {classes}.")
-    return measure(Blueprint.named(model, width, depth).build(classes), size)
 
 
 def _parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
+
+
+def _einsum_macs(inputs: list[Any], outputs: list[Any]) -> int:
+    """Of two tensors: the product of the lengths of all axes. fvcore's own handler rounds it to four digits."""
+    operands = zip(inputs[0].toIValue().split("->")[0].split(","), inputs[1].node().inputs(), strict=True)
+    return math.prod(
+        {axis: n for axes, each in operands for axis, n in zip(axes, each.type().sizes(), strict=True)}.values()
+    )
 
 
 def _attention_macs(inputs: list[Any], outputs: list[Any]) -> int:

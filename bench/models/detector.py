@@ -1,11 +1,13 @@
 """What the training loop asks of any detector."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
 
+from bench.errors import InputError
 from bench.models.settings import PredictionSettings
 
 
@@ -16,6 +18,8 @@ class Loss(NamedTuple):
 
 class Detector(nn.Module, ABC):
     """Images are (B, 3, H, W) RGB in 0-1, and boxes are in their pixels. `forward` is the network alone."""
+
+    loss_is_mean = False  # YOLO's is a sum over the batch. Either way, a rate keeps its meaning as batches are summed.
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Tensor) -> Loss:
@@ -30,5 +34,13 @@ class Detector(nn.Module, ABC):
         return None
 
     def compilable(self) -> list[nn.Module]:
-        """The parts with static shapes, each of which compiles to one graph."""
+        """The parts with static shapes, each of which compiles to one graph. Without any, a step is never replayed."""
         return []
+
+    def adopt(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Starting weights, with those of a public backbone under this model's names."""
+        return dict(tensors)
+
+    def evidence(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        """For Grad-CAM: the maps that the heads read, and the scores (B, N, classes) that come of them."""
+        raise InputError(f"{type(self).__name__} has no Grad-CAM.")

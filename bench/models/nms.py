@@ -23,6 +23,14 @@ def pairwise_iou(first: Tensor, second: Tensor) -> Tensor:
     return intersection.div_(areas.sub_(intersection))
 
 
+def pairwise_diou(first: Tensor, second: Tensor) -> Tensor:
+    """Zheng et al., 2020: IoU − d²/c², which spares a box whose centre lies apart."""
+    one, other = first.unsqueeze(2), second.unsqueeze(1)
+    apart = (one[..., :2] + one[..., 2:] - other[..., :2] - other[..., 2:]) / 2
+    enclosing = torch.maximum(one[..., 2:], other[..., 2:]) - torch.minimum(one[..., :2], other[..., :2])
+    return pairwise_iou(first, second) - apart.square().sum(dim=3) / enclosing.square().sum(dim=3)
+
+
 def candidates(boxes: Tensor, scores: Tensor, confidence: float) -> Tensor:
     """(B, N, 6) rows of box, score and class, best first. A box enters once for every class that passes."""
     classes = scores.shape[2]

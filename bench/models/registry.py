@@ -3,12 +3,38 @@
 Names map to import paths, which load on use, so listing models needs no torch.
 """
 
+from typing import Any, NamedTuple
+
 from bench import papers
 from bench.errors import InputError, unknown
 
+
+class Baseline(NamedTuple):
+    design: str
+    recipe: dict[str, Any]  # where its own code does not train as YOLOv5 v7.0 does
+
+
 _YOLO = "bench.models.yolo_design"
-BASELINES = {name: f"{_YOLO}:{name.upper()}" for name in ("yolov5n", "yolov5s", "yolov5m")}
-_CHANGES = {name: f"{_YOLO}:{name.upper()}" for name in ("p2", "iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")}
+_UNCLIPPED = {"clip_norm": 1_000_000}
+_FROM_IMAGENET = {"momentum": 0.9, "warmup_bias_lr": 0, "warmup_epochs": 0, "warmup_batches": 500}
+BASELINES = {
+    **{name: Baseline(f"{_YOLO}:{name.upper()}", {}) for name in ("yolov5n", "yolov5s", "yolov5m")},
+    "yolov5m-v5.0": Baseline(
+        f"{_YOLO}:YOLOV5M_V5", {"schedule": "cosine", "final_lr_factor": 0.2, "warmup_batches": 1000} | _UNCLIPPED
+    ),
+    "yolov3": Baseline("bench.models.yolov3:YOLOV3", {}),
+    "ssd": Baseline(
+        "bench.models.ssd:SSD", _FROM_IMAGENET | {"weights": "hf:timm/vgg16.tv_in1k", "lr": 0.001, "nominal_batch": 32}
+    ),
+    "faster-rcnn": Baseline(
+        "bench.models.faster_rcnn:FASTER_RCNN",
+        _FROM_IMAGENET
+        | {"weights": "hf:timm/resnet50.tv_in1k", "lr": 0.02, "weight_decay": 0.0001, "nominal_batch": 16},
+    ),
+}
+_LOSSES = ("iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")
+_NMS = ("diou-nms",)
+_CHANGES = {name: f"{_YOLO}:{name.upper().replace('-', '_')}" for name in ("p2", "cbam", *_LOSSES, *_NMS)}
 
 
 def changes() -> dict[str, str]:
@@ -16,24 +42,18 @@ def changes() -> dict[str, str]:
     own = {
         f"{name}.{change}": path
         for name, paper in papers.installed().items()
-        for change, path in paper.get("changes", {}).items()
+        for change, path in paper["changes"].items()
     }
     return _CHANGES | own
 
 
 def models() -> dict[str, list[str]]:
     """Every named model, as its baseline followed by its changes."""
-    named = {name: [name] for name in BASELINES} | {f"{name}-p2": [name, "p2"] for name in BASELINES}
+    named = {name: [name] for name in BASELINES} | {f"yolov5{size}-p2": [f"yolov5{size}", "p2"] for size in "nsm"}
     for name, paper in papers.installed().items():
-        rows = {
-            row: [
-                paper["base"],
-                *(f"{name}.{each}" if each in paper.get("changes", {}) else each for each in row_changes),
-            ]
-            for row, row_changes in paper["rows"].items()
-        }
+        rows = {label: row.model.split("+") for label, row in paper["rows"].items() if row.model and not row.of}
         named[name] = rows[paper["full_model"]]
-        named |= {f"{name}:{row}": parts for row, parts in rows.items()}
+        named |= {f"{name}:{label}": parts for label, parts in rows.items()}
     return named
 
 
@@ -45,6 +65,15 @@ def spell_out(name: str) -> str:
         raise unknown("model", model, known)
     base, *own = known[model]
     return "+".join([base, *sorted({_full_name(change) for change in own + extra})])
+
+
+def baseline_of(name: str) -> str:
+    return spell_out(name).split("+")[0]
+
+
+def as_trained(spelled: str) -> str:
+    """Without the changes that act on prediction alone."""
+    return "+".join(part for part in spelled.split("+") if part not in _NMS)
 
 
 def _full_name(change: str) -> str:

@@ -1,6 +1,7 @@
 """The YOLOv5 network, built from a design. Levels are numbered 2 to 5, as in P2 to P5."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -42,6 +43,9 @@ class Backbone(nn.Module):
             entry = stage.entry(self.channels[level - 1], width, stage.stride)
             self.stages.append(nn.Sequential(entry, stage.block(width, width, scaled_repeats(design, stage.repeats))))
         self.top = design.pyramid_top(self.channels[TOP])
+        if design.top_before_block:
+            entry, block = self.stages[-1].children()
+            self.stages[-1], self.top = nn.Sequential(entry, self.top, block), nn.Identity()
 
     def forward(self, images: Tensor) -> dict[int, Tensor]:
         x, maps = self.stem(images), {}
@@ -103,13 +107,15 @@ class Neck(nn.Module):
 
 
 class Yolo(Detector):
-    def __init__(self, design: YoloDesign, classes: int, loss: LossSettings | None = None) -> None:
+    neck_type: Callable[[YoloDesign, dict[int, int]], nn.Module] = Neck
+
+    def __init__(self, design: YoloDesign, classes: int, loss: LossSettings, size: int) -> None:
         super().__init__()
         self.backbone = Backbone(design)
         channels, strides = self.backbone.channels, [self.backbone.strides[level] for level in design.levels]
-        self.neck = Neck(design, channels)
+        self.neck = type(self).neck_type(design, channels)
         self.head = YoloHead([channels[level] for level in design.levels], strides, classes)
-        self.criterion = YoloLoss(strides, classes, design.box_loss, loss or LossSettings())
+        self.criterion = YoloLoss(strides, classes, design.box_loss, loss)
         self.nms_overlap = design.nms_overlap
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -121,6 +127,10 @@ class Yolo(Detector):
     def predict(self, images: Tensor, settings: PredictionSettings | None = None) -> Tensor:
         boxes, scores = self.head.predict(self(images))
         return suppress(boxes, scores, settings or PredictionSettings(), self.nms_overlap)
+
+    def evidence(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        maps = self.neck(self.backbone(images))
+        return maps, self.head.predict(self.head(maps))[1]
 
     def fit_anchors(self, sizes: np.ndarray, image: np.ndarray, rng: np.random.Generator) -> str:
         current, ratio = self.head.anchors.reshape(-1, 2).cpu().numpy(), self.criterion.settings.anchor_ratio

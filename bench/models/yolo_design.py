@@ -1,20 +1,19 @@
-"""YOLOv5 as a set of slots. A paper's model is a baseline with some slots filled differently."""
+"""YOLOv5's slots, its sizes, and the changes that are common property."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from torch import nn
 
-from bench.errors import InputError, unknown
-from bench.models import box_losses
-from bench.models.blocks import C3, SPPF, Bottleneck, Conv
-from bench.models.nms import Overlap, pairwise_iou
+from bench.errors import InputError
+from bench.models import attention, box_losses
+from bench.models.blocks import C3, SPPF, Bottleneck, Conv, Focus
+from bench.models.design import Change, Design, Refine
+from bench.models.nms import Overlap, pairwise_diou, pairwise_iou
 
 Resize = Callable[[int, int, int], nn.Module]  # (inputs, outputs, stride)
 Block = Callable[[int, int, int], nn.Module]  # (inputs, outputs, repeats)
-Refine = Callable[[int], nn.Module]  # (channels), which it keeps
 
 
 def conv_stem(inputs: int, outputs: int, stride: int) -> nn.Module:
@@ -45,15 +44,14 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class YoloDesign:
-    depth: float
-    width: float
+class YoloDesign(Design):
     stem: Resize = conv_stem
     stage2: Stage = Stage(128, 3)
     stage3: Stage = Stage(256, 6)
     stage4: Stage = Stage(512, 9)
     stage5: Stage = Stage(1024, 3)
     pyramid_top: Refine = SPPF
+    top_before_block: bool = False  # the pyramid's top comes before the last stage's block, and not after it
     top_lateral: Refine = nn.Identity  # on the pyramid's top, as it enters the neck
     lateral: Refine = nn.Identity  # on every other backbone output that enters the neck
     upsample: Callable[[int, int], nn.Module] = nearest  # (channels, factor)
@@ -68,31 +66,21 @@ class YoloDesign:
         if self.levels not in ((3, 4, 5), (2, 3, 4), (2, 3, 4, 5)):
             raise InputError(f"Heads sit on three or four levels in a row, from 2 to 5, not on {self.levels}.")
 
-    def with_changes(self, changes: Mapping[str, "Change"]) -> "YoloDesign":
-        """This design with the named changes, no two of which may fill the same slot."""
-        owners: dict[str, str] = {}
-        for name, change in changes.items():
-            for slot in change.slots:
-                if owners.setdefault(slot, name) != name:
-                    raise InputError(f"The changes {owners[slot]!r} and {name!r} both fill the slot {slot!r}.")
-        return replace(self, **{slot: changes[name].slots[slot] for slot, name in owners.items()})
-
-
-class Change:
-    """New contents for some slots of a `YoloDesign`, such as `Change(levels=(2, 3, 4, 5))`."""
-
-    def __init__(self, **slots: Any) -> None:
-        known = [field.name for field in fields(YoloDesign)]
-        for slot in slots.keys() - known:
-            raise unknown("slot", slot, known)
-        self.slots = slots
+    @property
+    def detector(self) -> str:
+        return "bench.models.yolo:Yolo"
 
 
 YOLOV5N = YoloDesign(depth=0.33, width=0.25)
 YOLOV5S = YoloDesign(depth=0.33, width=0.50)
 YOLOV5M = YoloDesign(depth=0.67, width=0.75)
+YOLOV5M_V5 = replace(
+    YOLOV5M, stem=Focus, stage3=Stage(256, 9), stage5=Stage(1024, 3, block=neck_c3), top_before_block=True
+)
 
 P2 = Change(levels=(2, 3, 4, 5))
+CBAM = Change(lateral=attention.CBAM)
+DIOU_NMS = Change(nms_overlap=pairwise_diou)
 IOU = Change(box_loss=box_losses.iou)
 GIOU = Change(box_loss=box_losses.giou)
 DIOU = Change(box_loss=box_losses.diou)

@@ -1,5 +1,6 @@
 """The distributions of a dataset's boxes, as the papers draw them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +25,20 @@ def plot_sizes(dataset: Dataset, workspace: Location = ".") -> list[Path]:
 
 
 def sizes_figure(dataset: Dataset) -> Figure:
-    boxes = dataset.boxes[(dataset.boxes.xywh[:, 2:].min(axis=1) > 0)]
-    size, counts = boxes.xywh[:, 2:], np.bincount(boxes.label, minlength=len(dataset.classes))
-    shown = [label for label in np.argsort(-counts, kind="stable")[:MOST_CLASSES] if counts[label]][::-1]
-    names = [dataset.classes[label][:30] for label in shown]
-
-    figure = Figure(figsize=(9, 7), layout="constrained")
+    boxes, figure = dataset.boxes, Figure(figsize=(9, 7), layout="constrained")
     figure.suptitle(f"{dataset.name}: {len(boxes):,} boxes in {len(dataset.images):,} images", fontweight="bold")
+    draw_sizes(figure, dataset.classes, boxes.label, boxes.xywh[:, 2:], dataset.image_sizes.prod(axis=1)[boxes.image])
+    return figure
+
+
+def draw_sizes(
+    figure: Figure, classes: Sequence[str], labels: np.ndarray, size: np.ndarray, image_area: np.ndarray
+) -> None:
+    """The arrays have a row for each box. One without an area is not drawn."""
+    labels, size, image_area = (each[size.min(axis=1) > 0] for each in (labels, size, image_area))
+    counts = np.bincount(labels, minlength=len(classes))
+    shown = [label for label in np.argsort(-counts, kind="stable")[:MOST_CLASSES] if counts[label]][::-1]
+    names = [classes[label][:30] for label in shown]
     density, ratio, per_class, spread = figure.subplots(2, 2).flat
 
     limit = np.ceil(np.percentile(size, 99.5)) + 1
@@ -42,7 +50,6 @@ def sizes_figure(dataset: Dataset) -> Figure:
         title=f"Width and height ({beyond:,} larger boxes not shown)", xlabel="Width (px)", ylabel="Height (px)"
     )
 
-    image_area = dataset.image_sizes.prod(axis=1)[boxes.image]
     _area_ratios(ratio, size.prod(axis=1)[image_area > 0] / image_area[image_area > 0])
 
     bars = per_class.barh(range(len(shown)), counts[shown], color=COLOURS[1], tick_label=names)
@@ -53,14 +60,13 @@ def sizes_figure(dataset: Dataset) -> Figure:
     only = f" (the {MOST_CLASSES} largest)" if (counts > 0).sum() > MOST_CLASSES else ""
     per_class.set(title=f"Boxes by class{only}", xlabel="Boxes")
 
-    sides = [np.sqrt(size[boxes.label == label].prod(axis=1)) for label in shown]
+    sides = [np.sqrt(size[labels == label].prod(axis=1)) for label in shown]
     spread.boxplot(sides, orientation="horizontal", tick_labels=names, whis=(1, 99), showfliers=False)
     spread.set_xscale("log", base=2)
     spread.xaxis.set_major_formatter(PLAIN)
     spread.set(title="Size by class (quartiles, and 1% to 99%)", xlabel="Root of the area (px)")
     for axes in (ratio, per_class, spread):
         axes.spines[["top", "right"]].set_visible(False)
-    return figure
 
 
 def _area_ratios(axes: Axes, ratios: np.ndarray) -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
@@ -20,6 +21,14 @@ class Panel:
     header: list[str]
     rows: list[list[str]]
     numeric: range = range(0)  # the columns that align to the right
+    bold: frozenset[tuple[int, int]] = frozenset()  # by row and column
+
+    def marked(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+        """The header and the rows, with `bold` as the pattern of a bold cell."""
+        return [
+            [bold % escaped(cell) if (line, column) in self.bold else escaped(cell) for column, cell in enumerate(row)]
+            for line, row in enumerate([self.header, *self.rows], start=-1)
+        ]
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ def _markdown(table: Table) -> str:
     blocks = [escaped(line) for line in table.caption]
     for panel in table.panels:
         rule = ["--:" if column in panel.numeric else "---" for column in range(len(panel.header))]
-        header, *rows = ([escaped(cell) for cell in row] for row in (panel.header, *panel.rows))
+        header, *rows = panel.marked(escaped, "**%s**")
         blocks += [escaped(panel.title), "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))]
     blocks.append("\n".join(f"- {escaped(note)}" for note in table.notes))
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -91,7 +100,8 @@ def _latex(table: Table) -> str:
     lines.append(rf"\caption{{{' '.join(table.caption).translate(_LATEX)}}}")
     for panel in table.panels:
         alignment = "".join("r" if column in panel.numeric else "l" for column in range(len(panel.header)))
-        header, *rows = (" & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in (panel.header, *panel.rows))
+        marked = panel.marked(lambda cell: cell.translate(_LATEX), r"\textbf{%s}")
+        header, *rows = (" & ".join(row) + r" \\" for row in marked)
         lines += [rf"\smallskip {panel.title.translate(_LATEX)}\par\smallskip", r"\adjustbox{max width=\linewidth}{"]
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
         lines.append(r"\end{tabular}}\par")

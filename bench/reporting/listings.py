@@ -17,7 +17,7 @@ Rows = Iterator[list[str]]
 
 def _papers(workspace: Location) -> Rows:
     for name, paper in papers.installed().items():
-        yield [name, paper["data"], ", ".join([*paper["tables"], *paper["plots"]]), paper["title"]]
+        yield [name, paper["data"], ", ".join(paper["tables"]), paper["title"]]
 
 
 def _models(workspace: Location) -> Rows:
@@ -57,7 +57,7 @@ def _settings(workspace: Location) -> Rows:
 
 
 KINDS: dict[str, tuple[list[str], Callable[[Location], Rows]]] = {
-    "papers": (["Paper", "Data", "Exhibits", "Title"], _papers),
+    "papers": (["Paper", "Data", "Tables", "Title"], _papers),
     "models": (["Model", "Is"], _models),
     "changes": (["Change", "Code"], _changes),
     "datasets": (["Dataset", "State", "About"], _datasets),

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from textwrap import fill
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bench.files import digest
-from bench.reporting.figures import COLOURS, DASHES, save
+from bench.reporting.figures import COLOURS, DASHES, captioned, draw_confusion, plain, save, shortened
 from bench.scoring.curves import HUNDREDTHS
 from bench.scoring.diagnosis import KINDS, MISSED, Diagnosis
 from bench.workspace import Location, Workspace
@@ -32,26 +30,13 @@ def plot_diagnosis(diagnosis: Diagnosis, out: Location | None = None, workspace:
     return [path for name, draw in figures.items() for path in save(partial(draw, diagnosis), Path(folder), name)]
 
 
-def _figure(title: str, caption: str, width: float, height: float) -> Figure:
-    figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(title, fontweight="bold")
-    figure.supxlabel(fill(caption, int(17 * width)), fontsize=7.5, x=0.01, horizontalalignment="left")
-    return figure
-
-
 def _shown(diagnosis: Diagnosis) -> tuple[list[int], list[str], str]:
     """The labels and names of the classes with the most boxes, and a caption that says if others are left out."""
     boxes = diagnosis.counts.sum(axis=(1, 2))
     labels = sorted(label for label in np.argsort(-boxes, kind="stable")[:MOST_CLASSES].tolist() if boxes[label])
     left_out = int(np.count_nonzero(boxes)) - len(labels)
-    names = [name if len(name := diagnosis.classes[label]) <= 24 else f"{name[:23]}…" for label in labels]
+    names = [shortened(diagnosis.classes[label]) for label in labels]
     return labels, names, diagnosis.caption + f" The {left_out:,} rarest classes are not drawn." * (left_out > 0)
-
-
-def _plain(axes: Axes, grid: bool = True) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    if grid:
-        axes.grid(alpha=0.25)
 
 
 def _errors(diagnosis: Diagnosis) -> Figure:
@@ -63,7 +48,7 @@ def _errors(diagnosis: Diagnosis) -> Figure:
         "By class": (names, diagnosis.counts.sum(axis=1)[labels]),
         "By size": (diagnosis.sizes, diagnosis.counts.sum(axis=0)),
     }
-    figure = _figure("What went wrong", caption, 8, 2.2 + 0.25 * max(4, len(labels)))
+    figure = captioned("What went wrong", caption, 8, 2.2 + 0.25 * max(4, len(labels)))
     for axes, (title, (rows, counts)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         for kind, (name, colour) in enumerate(zip(KINDS, ("#DDDDDD", *COLOURS[1:]), strict=False)):
@@ -72,7 +57,7 @@ def _errors(diagnosis: Diagnosis) -> Figure:
         axes.set_yticks(range(len(rows)), [f"{row} ({count:,})" for row, count in zip(rows, objects, strict=True)])
         axes.set(title=f"{title} (objects)", xlabel="Share of objects and false alarms, %", xlim=(0, 100))
         axes.invert_yaxis()
-        _plain(axes, grid=False)
+        plain(axes, grid=False)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
 
@@ -80,7 +65,7 @@ def _errors(diagnosis: Diagnosis) -> Figure:
 def _pr(diagnosis: Diagnosis) -> Figure:
     labels, names, caption = _shown(diagnosis)
     caption += " Each curve is the envelope: the best precision at that recall or more."
-    figure = _figure("Precision and recall at IoU 0.5", caption, 7, max(4.4, 1.2 + 0.18 * len(labels)))
+    figure = captioned("Precision and recall at IoU 0.5", caption, 7, max(4.4, 1.2 + 0.18 * len(labels)))
     axes, lines, entries = figure.subplots(), [], []
     for index, (label, name) in enumerate(zip(labels, names, strict=True)):
         if (precision := diagnosis.precision.get(diagnosis.classes[label])) is not None:
@@ -91,31 +76,22 @@ def _pr(diagnosis: Diagnosis) -> Figure:
     axes.legend(
         lines, entries, title=f"AP50 ({diagnosis.protocol})", loc="upper left", bbox_to_anchor=(1, 1), frameon=False
     )
-    _plain(axes)
+    plain(axes)
     return figure
 
 
 def _confusion(diagnosis: Diagnosis) -> Figure:
-    labels, names, caption = _shown(diagnosis)
+    labels, _, caption = _shown(diagnosis)
     caption += f" At IoU 0.5 and a score of {diagnosis.confidence:g} or more. Shading is the share of each row."
-    shares = diagnosis.confusion / np.maximum(diagnosis.confusion.sum(axis=1, keepdims=True), 1)
-    cells, side = np.ix_([*labels, -1], [*labels, -1]), 2.6 + 0.42 * max(4, len(labels))
-    figure = _figure("Confusion matrix", caption, side, side)
-    axes = figure.subplots()
-    axes.imshow(shares[cells], cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(diagnosis.confusion[cells]):
-        if count:
-            colour = "white" if shares[cells][row, column] > 0.55 else "black"
-            axes.text(column, row, f"{count:,}", color=colour, fontsize=7, ha="center", va="center")
-    axes.set_xticks(range(len(names) + 1), [*names, "(missed)"], rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(names) + 1), [*names, "(false alarm)"])
-    axes.set(xlabel="Predicted", ylabel="True")
+    side = 2.6 + 0.42 * max(4, len(labels))
+    figure = captioned("Confusion matrix", caption, side, side)
+    draw_confusion(figure.subplots(), diagnosis.confusion, labels, diagnosis.classes)
     return figure
 
 
 def _sweeps(diagnosis: Diagnosis) -> Figure:
     caption = f"{diagnosis.caption} NMS can only remove more, so its curves are flat above the IoU that made the file."
-    figure = _figure("How the score depends on two thresholds", caption, 8, 3.8)
+    figure = captioned("How the score depends on two thresholds", caption, 8, 3.8)
     panels: tuple[tuple[dict[float, Any], str, str, str], ...] = (
         (diagnosis.matching_sweep, "Matching", "IoU that a hit needs", "AP, %"),
         (diagnosis.nms_sweep, "Non-maximum suppression", "IoU above which a box is removed", "%"),
@@ -129,5 +105,5 @@ def _sweeps(diagnosis: Diagnosis) -> Figure:
                 )
         axes.set(title=title, xlabel=across, ylabel=up, ylim=(0, 1.25 * axes.get_ylim()[1]))
         axes.legend(loc="upper center", ncols=3, frameon=False, fontsize=7.5, handlelength=3, columnspacing=1)
-        _plain(axes)
+        plain(axes)
     return figure

@@ -36,7 +36,7 @@ class Diagnosis:
     sizes: tuple[str, ...]
     counts: np.ndarray  # (classes, sizes, KINDS)
     confusion: np.ndarray  # (true, predicted); the last row and column are the background
-    precision: dict[str, np.ndarray]  # by class with truths: the envelope at IoU 0.5, at a recall of 0, 0.01, … 1
+    precision: dict[str, np.ndarray]  # as from `precision_curves`
     class_ap50: dict[str, float]
     matching_sweep: dict[float, dict[str, float | None]]  # AP by the IoU that a hit needs, overall and by size
     nms_sweep: dict[float, dict[str, float]]  # the figures after NMS at each IoU, and the detections left
@@ -84,7 +84,7 @@ def diagnose(
         precision, recall = by_confidence(evaluation)
         confidence = round(float(CUTS[best_cut(precision[present], recall[present])]), 3)
 
-    outcomes, once = _outcomes(evaluation, confidence), np.ones((1, len(part.images)), dtype=np.int32)
+    outcomes = outcomes_at(evaluation, confidence)
     name, split_name = Path(submission.path).resolve().stem, f", {part.splits[0]} split" * (part.splits != ["all"])
     return Diagnosis(
         name,
@@ -94,8 +94,8 @@ def diagnose(
         part.classes,
         size_names(chosen),
         _counts(chosen, outcomes, len(part.classes)),
-        _confusion(chosen, outcomes, len(part.classes)),
-        {part.classes[label]: evaluation.curves(0, label, once, HUNDREDTHS).samples[0, 0] for label in present},
+        confusion_matrix(chosen, outcomes, len(part.classes)),
+        {part.classes[label]: curve for label, curve in precision_curves(evaluation).items()},
         {part.classes[label]: float(measured.ap[0, 0, label, 0]) for label in present},
         _matching_sweep(chosen, part, detections),
         _nms_sweep(chosen, part, detections),
@@ -107,7 +107,14 @@ def size_names(protocol: Protocol) -> tuple[str, ...]:
     return (*(f"{low:g}-{high:g} px" for _, low, high in bounded), f"over {last:g} px")
 
 
-def _outcomes(evaluation: Evaluation, confidence: float) -> Outcomes:
+def precision_curves(evaluation: Evaluation) -> dict[int, np.ndarray]:
+    """For each class with truths, the envelope at the first threshold and a recall of 0, 0.01, … 1."""
+    once = np.ones((1, evaluation.images), dtype=np.int32)
+    labels = (label for label, each in enumerate(evaluation.classes) if each.counted[0].any())
+    return {label: evaluation.curves(0, label, once, HUNDREDTHS).samples[0, 0] for label in labels}
+
+
+def outcomes_at(evaluation: Evaluation, confidence: float) -> Outcomes:
     truths, found_truths, detections, hits = [], [], [], []
     for each in evaluation.classes:
         counts = (each.found.score >= confidence) & (each.matches.ignored[0] == 0)
@@ -145,7 +152,7 @@ def _counts(protocol: Protocol, outcomes: Outcomes, classes: int) -> np.ndarray:
     return counts
 
 
-def _confusion(protocol: Protocol, outcomes: Outcomes, classes: int) -> np.ndarray:
+def confusion_matrix(protocol: Protocol, outcomes: Outcomes, classes: int) -> np.ndarray:
     """Hits are the diagonal. What is left on both sides is matched again, whatever its class."""
     truth, is_found, found, is_hit = outcomes
     missed, alarms = truth[~is_found & ~truth.crowd], found[~is_hit]

@@ -13,19 +13,31 @@ from bench.training.recipe import Recipe
 
 
 def as_published(plan: StudyPlan, row: str) -> dict[str, Any]:
-    """At the paper's own width, input size and classes, whatever the study trains."""
-    return _counted(plan, row, plan.paper_recipe, len(catalogue.entries()[plan.source["data"]]["classes"]))
+    """At the paper's own width, input size and classes, whatever the study trains. Without a paper, as trained."""
+    return (
+        _counted(plan, row, plan.paper_recipe(row), _paper_classes(plan))
+        if plan.source["data"]
+        else as_trained(plan, row)
+    )
 
 
 def as_trained(plan: StudyPlan, row: str) -> dict[str, Any]:
-    classes = plan.dataset.classes if plan.dataset else catalogue.entries()[plan.source["data"]]["classes"]
-    return _counted(plan, row, plan.recipe, len(classes))
+    return _counted(plan, row, plan.recipe_of(row), len(plan.dataset.classes) if plan.dataset else _paper_classes(plan))
+
+
+def _paper_classes(plan: StudyPlan) -> int:
+    if unpublished := plan.source["unpublished"].get(plan.source["data"]):
+        return unpublished["classes"]
+    entry = catalogue.entries()[plan.source["data"]]
+    return len(entry.get("classes") or entry["keep_classes"])
 
 
 def _counted(plan: StudyPlan, row: str, recipe: Recipe, classes: int) -> dict[str, Any]:
-    blueprint = Blueprint.named(f"{plan.paper}:{row}", recipe.model.width, recipe.model.depth)
+    blueprint = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth)
     key = digest([blueprint.training_code, fingerprint(measure), classes, recipe.plan.size])
     path = plan.workspace.cache / f"cost-{key}.json"
     if not path.exists():
-        write_json(path, asdict(measure(blueprint.build(classes), recipe.plan.size)) | {"classes": classes})
+        write_json(
+            path, asdict(measure(blueprint.build(classes, recipe.plan.size), recipe.plan.size)) | {"classes": classes}
+        )
     return read_json(path)

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from bench.data import catalogue
+from bench.errors import InputError
 from bench.models import registry
 from bench.models.blueprint import Blueprint
 from bench.progress import note, track
 from bench.studies import counts
-from bench.studies.plan import StudyPlan, plan_study
+from bench.studies.plan import StudyPlan, paper_named, plan_studies
 from bench.training.speedups import Speedups, choose_device
 from bench.workspace import Location
 
@@ -28,6 +29,7 @@ class PlannedRun:
     seed: int
     is_done: bool
     seconds: float  # estimated, for the whole run; 0 where it is done
+    data: str
 
 
 def dry_run(
@@ -41,28 +43,39 @@ def dry_run(
     workspace: Location = ".",
 ) -> list[PlannedRun]:
     """The runs that `reproduce` would make with these arguments. Times a few steps, and trains nothing."""
-    chosen, plan = choose_device(device), plan_study(paper, quick, data, rows, seeds, settings, workspace)
-    if plan.missing:
-        note(plan.missing)
-    done = {
-        (row, seed): bool(plan.dataset and plan.job(row, seed).finished()) for seed in range(seeds) for row in plan.rows
-    }
-    seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)
-    return [
-        PlannedRun(row, registry.spell_out(f"{paper}:{row}"), seed, is_done, 0 if is_done else seconds[row])
-        for (row, seed), is_done in done.items()
-    ]
+    chosen, planned = choose_device(device), []
+    for plan in plan_studies(paper_named(paper), quick, data, rows, seeds, settings, workspace):
+        if plan.missing:
+            note(plan.missing)
+        jobs = [(row, seed) for seed in range(seeds) for row in plan.rows]
+        done = {(row, seed): not plan.missing and bool(plan.job(row, seed).finished()) for row, seed in jobs}
+        seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)
+        name = plan.dataset.name if plan.dataset else plan.source["data"]
+        planned += [
+            PlannedRun(row, registry.spell_out(plan.model(row)), seed, is_done, 0 if is_done else seconds[row], name)
+            for (row, seed), is_done in done.items()
+        ]
+    return planned
+
+
+def _image_counts(plan: StudyPlan) -> tuple[float, float]:
+    """For training and for validation. Where the data is missing, from what its publisher says."""
+    if plan.dataset:
+        return len(plan.dataset.split("train").images), len(plan.dataset.split("val").images)
+    if (entry := catalogue.entries().get(plan.source["data"])) is None:
+        raise InputError("Without data there is no time to estimate.")
+    images = {split: each["images"] for split, each in entry["counts"].items()}
+    if "train_images" in entry:
+        return entry["train_images"], images["all"] - entry["train_images"]
+    images |= {split: share * images["all"] for split, share in entry.get("split", {}).get("shares", {}).items()}
+    return images["train"], images["val"]
 
 
 def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[str, float]:
     """The cheapest and the dearest row are timed, and the others placed between them by their operations."""
     if not rows:
         return {}
-    if plan.dataset:
-        train, val = (len(plan.dataset.split(split).images) for split in ("train", "val"))
-    else:
-        entry = catalogue.entries()[plan.source["data"]]
-        train, val = entry["train_images"], entry["counts"]["all"]["images"] - entry["train_images"]
+    train, val = _image_counts(plan)
     macs = {row: counts.as_trained(plan, row)["macs"] for row in track(sorted(rows), "Counting", len(rows))}
     ends = list(dict.fromkeys(pick(macs, key=macs.__getitem__) for pick in (min, max)))
     timed = [_seconds_per_image(plan, row, device) for row in track(ends, "Timing", len(ends))]
@@ -72,9 +85,9 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
 
 
 def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float:
-    recipe, size = plan.recipe, plan.recipe.plan.size
-    speedups = Speedups.tuned(device, recipe)
-    model = Blueprint.named(f"{plan.paper}:{row}", recipe.model.width, recipe.model.depth).build(classes=2)
+    recipe, size = plan.recipe_of(row), plan.recipe.plan.size
+    speedups = Speedups.tuned(device, recipe, steps=1)
+    model = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth).build(2, size)
     speedups.place(model)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
     images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)

@@ -1,94 +1,155 @@
 """Trains what a study still lacks, and gathers its results."""
 
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from bench.data.dataset import Dataset
 from bench.data.manifest import OTHER_VERSION
+from bench.errors import InputError, unknown
 from bench.files import write_json, write_text
 from bench.models.cost import CONVENTION
 from bench.progress import note, track
-from bench.studies import counts
+from bench.scoring.inputs import read_submission
+from bench.studies import counts, exhibits, pictures
+from bench.studies.measuring import Entry, Judge, statistics
 from bench.studies.plan import MAX_SEEDS, StudyPlan
 from bench.studies.results import FORMAT, RESULTS, Study
-from bench.training.train import scored
+from bench.workspace import Location
+
+Attachments = Mapping[str, Sequence[Location]]  # for a competitor's row, one file of predictions a seed
 
 
-def run_study(plan: StudyPlan, device: torch.device) -> Study:
+def run_study(plan: StudyPlan, device: torch.device, attach: Attachments | None = None) -> tuple[Study, bool]:
+    """The study, and whether its results differ from those that were stored."""
+    folder = plan.workspace.reports / plan.paper / plan.name
+    judge = Judge(plan.truth, plan.source["protocol"], device) if plan.dataset else None
+    attached = _attached(plan, judge, attach or {})  # first, so that a bad file costs no training
     if plan.quick:
         note("This is a smoke test: narrow models, easy synthetic frames and a short schedule.")
-    if plan.dataset:
-        jobs = [(row, plan.job(row, seed)) for seed in range(plan.seeds) for row in plan.rows]
-        pending = [(row, job) for row, job in jobs if not job.finished()]
-        note(f"Study {plan.name}: {len(pending)} of {len(jobs)} runs to train.")
-        for count, (row, job) in enumerate(track(pending, "Runs", len(pending)), start=1):
-            job.run(device, f"[{count}/{len(pending)}] Row {row}" + (f", seed {job.seed}" if plan.seeds > 1 else ""))
+    if not plan.missing:
+        _train(plan, device)
 
-    folder = plan.workspace.reports / plan.paper / plan.name
-    stored = Study.open(folder).results["rows"] if (folder / RESULTS).exists() else {}
+    stored = Study.open(folder).results if (folder / RESULTS).exists() else {"rows": {}}
+    labels, plots = plan.source["rows"], exhibits.plots(plan.source)
     rows = {
-        row: {
-            "changes": changes,
-            "cost": counts.as_published(plan, row),
-            "trained_cost": counts.as_trained(plan, row) if plan.dataset else None,
-            "runs": _runs(plan, row, stored.get(row, {}).get("runs", []), device) if plan.dataset else [],
-        }
-        for row, changes in track(plan.source["rows"].items(), "Counting and scoring", len(plan.source["rows"]))
+        label: _row(plan, label, stored["rows"].get(label, {}), judge) | attached.get(label, {})
+        for label in track(labels, "Counting and scoring", len(labels))
     }
     results = {
         "format": FORMAT,
         "paper": plan.paper,
         "quick": plan.quick,
         "written": datetime.now(UTC).isoformat(),
-        "data": _data(plan.dataset) if plan.dataset else None,
+        "data": judge and _data(plan, judge),
         "departures": plan.departures(),
         "recipe": plan.recipe.to_json(),
         "cost_convention": CONVENTION,
-        **{key: plan.source[key] for key in ("citation", "protocol", "base", "guesses", "tables", "plots")},
+        **{key: plan.source[key] for key in ("citation", "protocol", "base", "guesses")},
+        "tables": exhibits.tables(plan),
+        "plots": plots,
         "rows": rows,
     }
     if plan.quick:
         write_text(folder / ".gitignore", "*\n")
     write_json(folder / RESULTS, results)
-    return Study.open(folder)
+    study = Study.open(folder)
+    if plan.dataset and judge:
+        explained = study.drawn_rows("gradcam") if "gradcam" in plots else []
+        jobs = [
+            plan.job(row, 0) for row in explained if plan.source["rows"][row].model and not plan.missing_weights(row)
+        ]
+        pictures.store(folder, plan.dataset, judge, jobs)
+    return study, study.results != stored | {"written": results["written"]}
 
 
-def _runs(plan: StudyPlan, row: str, stored: list[dict[str, Any]], device: torch.device) -> list[dict[str, Any]]:
+def _train(plan: StudyPlan, device: torch.device) -> None:
+    jobs = [(row, plan.job(row, seed)) for seed in range(plan.seeds) for row in plan.rows]
+    distinct = {job.key: (row, job) for row, job in jobs}  # rows that differ only in their NMS share a run
+    pending = [(row, job) for row, job in distinct.values() if not job.finished()]
+    note(f"Study {plan.name}: {len(pending)} of {len(distinct)} runs to train.")
+    for count, (row, job) in enumerate(track(pending, "Runs", len(pending)), start=1):
+        job.run(device, f"[{count}/{len(pending)}] Row {row}" + (f", seed {job.seed}" if plan.seeds > 1 else ""))
+
+
+def _attached(plan: StudyPlan, judge: Judge | None, attach: Attachments) -> dict[str, dict[str, list[Entry]]]:
+    competitors = [label for label, row in plan.source["rows"].items() if not row.model]
+    for label in attach.keys() - competitors:
+        raise unknown("competitor", label, competitors)
+    if attach and judge is None:
+        raise InputError(f"Predictions cannot be scored without the data. {plan.missing}")
+
+    def entry(seed: int, path: Location) -> Entry:
+        assert judge is not None
+        found = read_submission(path, judge.truth, None).detections
+        return {"key": None, "seed": seed, "file": Path(path).name, "history": [], **judge.of_detections(found)}
+
+    return {label: {"runs": [entry(*each) for each in enumerate(paths)]} for label, paths in attach.items()}
+
+
+def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | None) -> dict[str, Any]:
+    row = plan.source["rows"][label]
+    described = {
+        "model": row.model,
+        "changes": row.changes,
+        "of": row.of,
+        "recipe": {},
+        "cost": None,
+        "trained_cost": None,
+    }
+    kept = {"latency": stored.get("latency"), "runs": stored.get("runs", [])}
+    if not row.model:
+        return described | kept
+    common = plan.recipe.values()
+    described["recipe"] = {key: value for key, value in plan.recipe_of(label).values().items() if value != common[key]}
+    described["cost"] = counts.as_published(plan, label)
+    if judge is None:
+        return described | kept
+    described["trained_cost"] = counts.as_trained(plan, label)
+    if plan.missing_weights(label):
+        return described | kept
+
+    runs, job = _runs(plan, label, kept["runs"], judge), plan.job(label, 0)
+    latency = kept["latency"] if runs[:1] == kept["runs"][:1] else None
+    if not latency and not row.of and (run := job.finished()):
+        latency = judge.latency(job, run)
+    return described | {"latency": latency, "runs": runs}
+
+
+def _runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> list[Entry]:
     """Every seed that has a result, asked for now or earlier. A stored result outlives the folder of its run."""
-    by_key, entries = {entry["key"]: entry for entry in stored}, []
+    by_key, row, entries = {entry["key"]: entry for entry in stored}, plan.source["rows"][label], []
     for seed in range(MAX_SEEDS):
-        job = plan.job(row, seed)
-        if run := job.finished():
-            scores = scored(job, run, device).scores
-            by_key[job.key] = {
-                "key": job.key,
-                "scores": {protocol: each.figures for protocol, each in scores.items()},
-                "class_ap50": {protocol: each.class_ap50 for protocol, each in scores.items()},
-                "over_cap": {protocol: each.over_cap for protocol, each in scores.items()},
-                **{key: run.record[key] for key in ("seed", "environment", "best_epoch", "history")},
-            }
+        job = plan.job(label, seed)
+        if by_key.get(job.key, {}).get("stamp") != judge.stamp(job, row.iou) and (run := job.finished()):
+            by_key[job.key] = judge.of_run(job, run, row.iou) | ({"history": []} if row.of else {})
         if job.key not in by_key:
             break
         entries.append(by_key[job.key])
     return entries
 
 
-def _data(dataset: Dataset) -> dict[str, Any]:
-    test = dataset.split(dataset.test_split)
+def _data(plan: StudyPlan, judge: Judge) -> dict[str, Any]:
+    dataset, test = plan.dataset, judge.truth
+    assert dataset is not None
 
     def also_in(split: str) -> int:
         checksums = {image.checksum for image in dataset.split(split).images}
         return sum(image.checksum in checksums for image in test.images)
 
+    shown = {index: test.images[index] for indices in judge.shown.values() for index in indices}
     return {
         "name": dataset.name,
         "classes": dataset.classes,
-        "split": dataset.test_split,
+        "split": test.splits[0],
         "images": len(test.images),
         "also_in_train": also_in("train"),
         "also_in_val": also_in("val"),
         "fingerprints": dataset.fingerprints,
         "other_version": str(notice) if (notice := dataset.notice(OTHER_VERSION)) else None,
+        "statistics": statistics(dataset),
+        "shown": judge.shown,
+        "examples": {index: [image.name, image.width, image.height] for index, image in shown.items()},
     }

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,89 +13,147 @@ from bench.data.dataset import Dataset
 from bench.data.loading import HELD_OUT, load_for_training
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
+from bench.training import start
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.workspace import Location, Workspace
 
 MAX_SEEDS = 100
+QUICK = Path(__file__).with_name("quick.yaml")
 
 
 @dataclass(frozen=True)
 class StudyPlan:
-    paper: str
-    recipe: Recipe
+    source: papers.Paper
     dataset: Dataset | None  # None where the paper's data is missing
     rows: tuple[str, ...]  # those to train
     seeds: int
     quick: bool
+    settings: Mapping[str, Any]
     workspace: Workspace
 
     @property
-    def source(self) -> dict[str, Any]:
-        return papers.installed()[self.paper]
+    def paper(self) -> str:
+        return self.source["name"]
 
-    @property
-    def paper_recipe(self) -> Recipe:
-        return Recipe.from_json(self.source["recipe"])
+    def model(self, row: str | None) -> str:
+        return self.source["rows"][row].model if row else self.source["base"]
+
+    def paper_recipe(self, row: str | None = None) -> Recipe:
+        return Recipe.of(self.model(row), self.source["recipe"], self.source["rows"][row].recipe if row else {})
+
+    def recipe_of(self, row: str | None) -> Recipe:
+        recipe = self.paper_recipe(row).with_values(read_yaml(QUICK)["recipe"] if self.quick else {}, "quick")
+        own = self.source["rows"][row].recipe if row else {}
+        # A row that exists to show one setting keeps it, and one family's starting weights are of no use to another.
+        kept = own.keys() & {*asdict(recipe.prediction), "weights"}
+        return recipe.with_values(
+            {
+                key: value
+                for key, value in self.settings.items()
+                if key not in kept or str(value).lower() == start.SCRATCH
+            }
+        )
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return self.recipe_of(None)
+
+    @cached_property
+    def truth(self) -> Dataset:
+        """The images on which the rows are scored."""
+        assert self.dataset is not None
+        is_own = self.has_data(self.source["data"]) and self.source.get("split") in self.dataset.splits
+        return self.dataset.split(self.source["split"] if is_own else self.dataset.test_split)
+
+    def missing_weights(self, row: str) -> str | None:
+        return start.how_to_get(self.recipe_of(row).start.weights, self.workspace)
 
     @property
     def missing(self) -> str | None:
+        """What is needed before anything can be trained, and how to get it."""
+        weights = dict.fromkeys(filter(None, map(self.missing_weights, self.rows)))
         if self.dataset:
-            return None
-        return (
-            f"{catalogue.how_to_get(self.source['data'], self.workspace)}\n"
-            "Or train on other data with --data PATH, or run the smoke test with --quick."
-        )
+            return "\n".join(weights) or None
+        other = "Or train on other data with --data PATH, or run the smoke test with --quick."
+        return "\n".join([str(how_to_get(self.source, self.source["data"], self.workspace)), other, *weights])
 
     @property
     def name(self) -> str:
         """Other data or another recipe gives another name, so that one study never replaces another."""
         if self.dataset is None:
             return "counts"
-        if self.quick and all(origin.source != "user" for origin in self.recipe.origins.values()):
+        if self.quick and not self.settings:
             return "quick"
         stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
-        content = self.dataset.fingerprints
         values = {key: value for key, value in self.recipe.values().items() if key != "compile"}
-        return f"{stem or 'data'}-{digest([content, values])[:6]}"
+        return f"{stem or 'data'}-{digest([self.dataset.fingerprints, values, self.source.get('models')])[:6]}"
 
     def job(self, row: str, seed: int) -> Job:
         assert self.dataset is not None
-        return Job(f"{self.paper}:{row}", self.dataset, self.recipe, seed, self.workspace)
+        return Job(self.model(row), self.dataset, self.recipe_of(row), seed, self.workspace)
 
-    def departures(self) -> list[str]:
-        """Why the study's scores cannot be held against the paper's. Guessed values may change freely."""
-        if self.dataset is None:
+    def has_data(self, name: str) -> bool:
+        """Whether the study's data is this one of the paper's sets, in any version."""
+        entry = catalogue.entries().get(name)
+        if self.dataset is None or entry is None:
+            return False
+        if self.dataset.name.lower() in catalogue.entries():
+            return self.dataset.name.lower() == name
+        return "counts" in entry and not manifest.differences(self.dataset, entry)
+
+    def departures(self, wanted: str | None = None) -> list[str]:
+        """Why scores cannot be held against the paper's on one of its sets. Guessed values may change freely."""
+        if self.dataset is None or not (wanted := wanted or self.source["data"]):
             return []
-        reasons, wanted = [], self.source["data"]
-        if manifest.differences(self.dataset, catalogue.entries()[wanted]):
-            is_namesake = self.dataset.name.lower() == wanted
-            reasons.append(
-                f"the data is {'another version of' if is_namesake else f'{self.dataset.name}, not'} {wanted}"
-            )
+        reasons = []
+        if not self.has_data(wanted):
+            reasons.append(f"the data is {self.dataset.name}, not {wanted}")
+        elif manifest.differences(self.dataset, catalogue.entries()[wanted]):
+            reasons.append(f"the data is another version of {wanted}")
         if self.dataset.notice(HELD_OUT):
             reasons.append("its val split was held out of the training images by bench")
-        ours, theirs = self.recipe.values(), self.paper_recipe.values()
-        stated = [key for key, origin in self.paper_recipe.origins.items() if origin.source == "paper"]
+        ours, theirs = self.recipe.values(), self.paper_recipe().values()
+        if ours["weights"] != start.SCRATCH:  # the user's copy may have any name
+            ours["weights"] = theirs["weights"]
+        stated = [key for key, origin in self.paper_recipe().origins.items() if origin.source == "paper"]
         changed = [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
         return [*reasons, f"the recipe has {', '.join(changed)}"] if changed else reasons
 
 
-def plan_study(
-    paper: str,
+def how_to_get(paper: papers.Paper, name: str, workspace: Workspace) -> str | None:
+    if about := paper["unpublished"].get(name):
+        return f"The paper does not publish {name}. The nearest stand-in is --data {about['stand_in']}."
+    return catalogue.how_to_get(name, workspace)
+
+
+def datasets_of(paper: papers.Paper) -> list[str]:
+    """The paper's main set first."""
+    return list(
+        dict.fromkeys([paper["data"], *(table.get("data", paper["data"]) for table in paper["tables"].values())])
+    )
+
+
+def paper_named(name: str) -> papers.Paper:
+    if name not in papers.installed():
+        raise unknown("paper", name, papers.installed())
+    return papers.installed()[name]
+
+
+def plan_studies(
+    paper: papers.Paper,
     quick: bool,
     data: Location | None,
     rows: Sequence[str] | None,
     seeds: int,
     settings: Mapping[str, Any] | None,
     workspace: Location,
-) -> StudyPlan:
-    if paper not in papers.installed():
-        raise unknown("paper", paper, papers.installed())
-    source = papers.installed()[paper]
+) -> list[StudyPlan]:
+    """One study on `data` or, without it, one on the paper's main set and one on each of its others that is at hand."""
+    trainable = [label for label, row in paper["rows"].items() if row.model and not row.of]
     for row in rows or ():
-        if row not in source["rows"]:
-            raise unknown("row", row, source["rows"])
+        if row not in trainable:
+            raise unknown("row", row, trainable)
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
     if quick and data is not None:
@@ -102,14 +161,27 @@ def plan_study(
             "--quick runs on its own synthetic frames. For a short run on your data, leave it out and give, "
             "for example, --set width=0.25 --set depth=0.33 --set size=320 --set epochs=10."
         )
+    Recipe().with_values(settings or {})  # a mistyped key fails before the data is read
 
-    recipe = Recipe.from_json(source["recipe"])
-    if quick:
-        preset = read_yaml(Path(__file__).with_name("quick.yaml"))
-        recipe, data = recipe.with_values(preset["recipe"], "quick"), preset["data"]
-    recipe = recipe.with_values(settings or {})
+    place = Workspace(workspace)
+    sources: list[Location | None] = [(read_yaml(QUICK) | paper["quick"])["data"] if quick else data]
+    if sources == [None]:
+        main, *others = (None if how_to_get(paper, name, place) else name for name in datasets_of(paper))
+        sources = [main, *filter(None, others)]
+    plans: list[StudyPlan] = []
+    for source in sources:
+        dataset = None if source is None else load_for_training(source, workspace)
+        plan = StudyPlan(paper, dataset, (), seeds, quick, settings or {}, place)
+        wanted = set(_rows_shown(plan) or trainable)
+        if rows:  # on the paper's other sets, only those of them that it shows there
+            wanted = wanted & set(rows) if plans else set(rows)
+        plans += [replace(plan, rows=tuple(row for row in trainable if row in wanted))] if wanted else []
+    return plans
 
-    is_missing = data is None and catalogue.how_to_get(source["data"], Workspace(workspace))
-    dataset = None if is_missing else load_for_training(source["data"] if data is None else data, workspace)
-    chosen = tuple(row for row in source["rows"] if not rows or row in rows)
-    return StudyPlan(paper, recipe, dataset, chosen, seeds, quick, Workspace(workspace))
+
+def _rows_shown(plan: StudyPlan) -> list[str]:
+    """On one of the paper's own sets, the rows that the paper shows there."""
+    paper = plan.source
+    exhibits = [each for each in (*paper["tables"].values(), *paper["plots"].values()) if each]
+    shown = (each for each in exhibits if plan.has_data(each.get("data", paper["data"])))
+    return [paper["rows"][row].of or row for each in shown for row in each.get("rows", ())]

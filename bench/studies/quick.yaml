@@ -1,6 +1,9 @@
 # The smoke test: the same for every paper. It shows that each row learns, and nothing about which is better.
 data: synthetic-easy
 recipe:
+  weights: none
+  frozen: 0
+  schedule: linear
   width: 0.125
   depth: 0.33
   size: 96

@@ -1,73 +1,46 @@
 """Holds each cell of a table against what the paper reports for it."""
 
-import math
-from dataclasses import dataclass
-from statistics import fmean, variance
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
 
 from bench.errors import unknown
+from bench.studies.intervals import ENOUGH_SEEDS, Estimate, estimate
+from bench.studies.metrics import OF_DATA, metric_named, values_of
 from bench.studies.results import Study
 
-ENOUGH_SEEDS = 3
 TOLERANCE = 0.01  # a reported score differs if it lies more than a point outside the interval
 NARROW = 0.02  # and matches if it does not, and the interval reaches at most two points either way
+DIRECTIONS = {"higher": 1, "lower": -1}
+THE_REST = "the rest"  # a gain over whichever of a table's other rows is best
 
-
-class Metric(NamedTuple):
-    heading: str
-    key: str  # in a protocol's figures, or in a cost
-    unit: float  # what 1 in print stands for
-    is_count: bool = False
-
-
-METRICS = {
-    "P": Metric("P", "P", 0.01),
-    "R": Metric("R", "R", 0.01),
-    "mAP50": Metric("mAP50", "AP50", 0.01),
-    "mAP": Metric("mAP", "AP", 0.01),
-    "params": Metric("Params (M)", "params", 1e6, is_count=True),
-    "gflops": Metric("GFLOPs", "gflops", 1, is_count=True),
-}
-
-
-class Estimate(NamedTuple):
-    mean: float
-    margin: float | None  # half of the 95% t interval over seeds, where there are enough
+Layout = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Cell:
     row: str
     metric: str
-    kind: str  # "value", or "gain" over the table's first row
-    measured: Estimate | None
-    claim: str | None  # as printed, or "higher"
-    verdict: str | None
-    reason: str
+    over: str | None  # the row over which it is a gain; None for a value
+    claim: str | None  # as printed, or a direction
+    measured: Estimate | None = None
+    verdict: str | None = None
+    reason: str = "the paper's text gives no number"
+
+    @property
+    def kind(self) -> str:
+        return "value" if self.over is None else "gain"
 
     @property
     def reported(self) -> float | None:
-        return None if self.claim in (None, "higher") else round(float(self.claim) * METRICS[self.metric].unit, 9)
-
-
-def estimate(values: list[float], baseline: list[float] | None = None) -> Estimate:
-    """The mean of the values or, given a baseline, their gain over it, with Welch's interval."""
-    samples = [values] if baseline is None else [values, baseline]
-    mean = fmean(values) - (fmean(baseline) if baseline else 0)
-    if min(map(len, samples)) < ENOUGH_SEEDS:
-        return Estimate(mean, None)
-    from scipy.special import stdtrit  # slow to import, and a table of single runs has no need of it
-
-    errors = [variance(sample) / len(sample) for sample in samples]
-    if not any(errors):
-        return Estimate(mean, 0.0)
-    freedom = sum(errors) ** 2 / sum(error**2 / (len(each) - 1) for error, each in zip(errors, samples, strict=True))
-    return Estimate(mean, float(stdtrit(freedom, 0.975)) * math.sqrt(sum(errors)))
+        if self.claim is None or self.claim in DIRECTIONS:
+            return None
+        return round(float(self.claim) * metric_named(self.metric).unit, 9)
 
 
 def judge_count(measured: float, claim: str, unit: float) -> tuple[str, str]:
-    if claim == "higher":
-        return ("matches", "it is higher") if measured > 0 else ("differs", "it is not higher")
+    if claim in DIRECTIONS:
+        return ("matches", f"it is {claim}") if measured * DIRECTIONS[claim] > 0 else ("differs", f"it is not {claim}")
     digits = len(claim.partition(".")[2])
     if round(measured / unit, digits) == float(claim):
         return "matches", "the printed digits agree"
@@ -78,65 +51,102 @@ def judge_score(measured: Estimate, claim: str, kind: str) -> tuple[str, str]:
     mean, margin = measured
     if margin is None:
         return "inconclusive", f"fewer than {ENOUGH_SEEDS} seeds"
-    reported = None if claim == "higher" else float(claim) / 100
-    if reported is not None and abs(mean - reported) > margin + TOLERANCE:
+    reported = DIRECTIONS.get(claim) or float(claim) / 100
+    if claim not in DIRECTIONS and abs(mean - reported) > margin + TOLERANCE:
         return "differs", "the reported number is more than a point outside the interval"
-    if kind == "value":
+    if kind == "value" or not reported:
         return ("matches", "the interval fits") if margin <= NARROW else ("inconclusive", "the interval is too wide")
     if abs(mean) <= margin:
         return "inconclusive", "the interval holds zero"
-    if (mean > 0) == (reported is None or reported > 0):
+    if mean * reported > 0:
         return "matches", "the interval lies on the claimed side of zero"
     return "differs", "the interval lies on the other side of zero"
 
 
-def departures(study: Study, protocol: str) -> list[str]:
+def departures(study: Study, table: Layout, protocol: str) -> list[str]:
     own = study.results["protocol"]
-    return study.results["departures"] + ([f"the protocol is {protocol}, not {own}"] if protocol != own else [])
+    return table["departures"] + ([f"the protocol is {protocol}, not {own}"] if protocol != own else [])
 
 
-def cells(study: Study, table: dict[str, Any], protocol: str) -> list[Cell]:
-    """Every value and gain of a table. A metric that the protocol does not have is left out."""
+def metrics_of(study: Study, table: Layout, protocol: str) -> list[str]:
+    """The table's columns, with one for each class in place of `classes`, less any that the protocol lacks."""
     scored = [run["scores"] for row in study.results["rows"] for run in study.runs(row)]
     if lacking := next((each for each in scored if protocol not in each), None):
         raise unknown("protocol", protocol, lacking)
-    scores = scored[0] if scored else None
-    metrics = [
-        name
-        for name in table["metrics"]
-        if METRICS[name].is_count or not scores or METRICS[name].key in scores[protocol]
-    ]
+    names = [each for name in table["metrics"] for each in (_classes(study) if name == "classes" else [name])]
     return [
-        _cell(study, table, protocol, row, metric, kind)
-        for row in table["rows"]
-        for metric in metrics
-        for kind in (("value",) if row == table["rows"][0] else ("value", "gain"))
+        name
+        for name in names
+        if (metric := metric_named(name)).source != "scores"
+        or not scored
+        or metric.key in scored[0][metric.protocol or protocol]
     ]
 
 
-def _cell(study: Study, table: dict[str, Any], protocol: str, row: str, name: str, kind: str) -> Cell:
-    metric, results = METRICS[name], study.results
+def _classes(study: Study) -> list[str]:
+    return [f"class:{name}" for name in (study.results["data"] or {}).get("classes", ())]
 
-    def values(row: str) -> list[float]:
-        if metric.is_count:
-            return [results["rows"][row]["cost"][metric.key]]
-        return [run["scores"][protocol][metric.key] for run in study.runs(row)]
 
-    claim = table.get(f"{kind}s", {}).get(row, {}).get(name)
-    samples = [values(row)] if kind == "value" else [values(row), values(table["rows"][0])]
-    if not all(samples):
-        return Cell(row, name, kind, None, claim, "not run", "no result yet")
-    measured = estimate(*samples)
-    if not metric.is_count and (reasons := departures(study, protocol)):
-        return Cell(row, name, kind, measured, claim, "not comparable", "; ".join(reasons))
-    if claim is None:
-        return Cell(row, name, kind, measured, None, None, "the paper's text gives no number")
+def cells(study: Study, table: Layout, protocol: str) -> list[Cell]:
+    """Every value of a table and its gain over the first row, and then any other claim that it makes."""
+    if table.get("kind") == "data":
+        return [_of_data(study, table, name) for name in OF_DATA]
+    if table.get("kind") == "strides":
+        return []
+    first, metrics = table["rows"][0], metrics_of(study, table, protocol)
+    claims: dict[tuple[str, str, str | None], str | None] = dict.fromkeys(
+        (row, metric, over) for row in table["rows"] for metric in metrics for over in (None, first) if over != row
+    )
+    stated = [(row, None, each) for row, each in table.get("values", {}).items()]
+    stated += [(row, first, each) for row, each in table.get("gains", {}).items()]
+    stated += [(each["row"], each["over"], each["gains"]) for each in table.get("versus", ())]
+    for row, over, own in stated:
+        for name, claim in own.items():
+            if name in metrics or name not in table["metrics"]:
+                claims |= {(row, each, over): claim for each in (name == "every class" and _classes(study)) or [name]}
+    return [_judged(study, table, protocol, Cell(*key, claim)) for key, claim in claims.items()]
 
+
+def _judged(study: Study, table: Layout, protocol: str, cell: Cell) -> Cell:
+    metric, results = metric_named(cell.metric), study.results
+    rivals = [row for row in table["rows"] if row != cell.row] if cell.over == THE_REST else filter(None, [cell.over])
+    rows = [cell.row, *rivals]
+    own, *others = samples = [values_of(results["rows"][row], metric, protocol) for row in rows]
+    if lacking := [row for row, sample in zip(rows, samples, strict=True) if not sample]:
+        is_run = not metric.is_count and metric.source != "latency" and all(map(study.runs, lacking))
+        reason = "the data has no such objects" if is_run else f"no result yet for {', '.join(lacking)}"
+        return replace(cell, verdict="not run", reason=reason)
+    best = min if metric.is_lower_better else max
+    measured = estimate(own, best(others, key=fmean) if others else None)
+
+    reasons = [] if metric.is_count else departures(study, table, protocol)
+    if reasons := ["the paper's speed is from other hardware"] if metric.source == "latency" else reasons:
+        return replace(cell, measured=measured, verdict="not comparable", reason="; ".join(reasons))
+    if cell.claim is None:
+        return replace(cell, measured=measured)
     if metric.is_count:
-        verdict, reason = judge_count(measured.mean, claim, metric.unit)
-        is_guessed = any(change in results["guesses"] for change in results["rows"][row]["changes"])
+        verdict, reason = judge_count(measured.mean, cell.claim, metric.unit)
+        is_guessed = any(change in results["guesses"] for row in rows for change in results["rows"][row]["changes"])
     else:
-        verdict, reason = judge_score(measured, claim, kind)
+        verdict, reason = judge_score(measured, cell.claim, cell.kind)
         is_guessed = bool(results["guesses"])
-    caveat = ", under our reading" if is_guessed and verdict == "differs" else ""
-    return Cell(row, name, kind, measured, claim, verdict, reason + caveat)
+    return replace(cell, measured=measured, verdict=verdict, reason=_qualified(verdict, reason, is_guessed))
+
+
+def _qualified(verdict: str, reason: str, is_guessed: bool) -> str:
+    return reason + (", under our reading" if is_guessed and verdict == "differs" else "")
+
+
+def _of_data(study: Study, table: Layout, name: str) -> Cell:
+    data, cell = study.results["data"] or {}, Cell(table["data"], name, None, table.get("values", {}).get(name))
+    if (value := data.get("statistics", {}).get(name)) is None:
+        return replace(cell, verdict="not run", reason="the data is missing")
+    cell = replace(cell, measured=Estimate(value, None))
+    if not table["has_its_data"]:
+        return replace(cell, verdict="not comparable", reason=f"the data is {data['name']}, not {table['data']}")
+    if name in table.get("fitted", ()):
+        return replace(cell, verdict="not comparable", reason="we fitted it")
+    if cell.claim is None:
+        return cell
+    verdict, reason = judge_count(value, cell.claim, OF_DATA[name].unit)
+    return replace(cell, verdict=verdict, reason=_qualified(verdict, reason, "data" in study.results["guesses"]))

@@ -14,10 +14,10 @@ from bench.data.cache import PixelCache
 from bench.data.dataset import Dataset
 from bench.training import mosaic
 from bench.training.recipe import Recipe
-from bench.training.render import render
+from bench.training.render import render, rotate
 
 # Data draws from streams of its own, so that every row of a table sees the same batches.
-DATA_STREAM, ANCHOR_STREAM = 1, 2
+DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM = 1, 2, 3
 
 
 class Batch(NamedTuple):
@@ -95,4 +95,6 @@ class Batches:
         pixels, starts, targets, *layout = (
             each.to(self.device, non_blocking=True) for each in tensors if each is not None
         )
-        return Batch(self.render(pixels, starts, mosaic.Layout(*layout), self.recipe.plan.size), targets)
+        drawn = mosaic.Layout(*layout)
+        images = self.render(pixels, starts, drawn, self.recipe.plan.size)
+        return Batch(rotate(images, drawn.angle) if self.recipe.augmentation.rotate else images, targets)

@@ -34,7 +34,7 @@ def detect(
     batches = np.split(order, range(BATCH, len(order), BATCH))
     found = []
     for batch in track(batches, "Predicting", len(batches)):
-        frame = 32 * np.ceil(sizes[batch].max(axis=0) / 32 + 0.5).astype(int)
+        frame = _frame(sizes[batch])
         at_once = max(1, CPU_PIXELS // frame.prod()) if speedups.device.type == "cpu" else BATCH
         for indices in np.split(batch, range(at_once, len(batch), at_once)):
             margins = (frame - sizes[indices]) // 2
@@ -48,6 +48,16 @@ def detect(
             found.append((image, rows[:, 5].astype(int), xyxy_to_xywh(corners).astype(np.float32), rows[:, 4]))
     image, label, xywh, score = (np.concatenate(column) for column in zip(*found, strict=True))
     return Detections(image, label, xywh.astype(float), score.astype(float))[np.argsort(image, kind="stable")]
+
+
+def framed_alone(picture: np.ndarray) -> torch.Tensor:
+    """One resized picture as a model's input, in the middle of its frame."""
+    size = np.array([picture.shape[1::-1]])
+    return torch.from_numpy(_framed([picture], (_frame(size) - size) // 2, _frame(size))).permute(0, 3, 1, 2) / 255
+
+
+def _frame(sizes: np.ndarray) -> np.ndarray:
+    return 32 * np.ceil(sizes.max(axis=0) / 32 + 0.5).astype(int)
 
 
 def _framed(pictures: Iterable[np.ndarray], margins: np.ndarray, frame: np.ndarray) -> np.ndarray:

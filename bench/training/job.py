@@ -17,8 +17,9 @@ from bench.errors import InputError, TrainingError
 from bench.files import digest, write_json
 from bench.models.blueprint import Blueprint
 from bench.progress import note
-from bench.training import runs, weights
+from bench.training import runs, start, weights
 from bench.training.batches import ANCHOR_STREAM, Batches
+from bench.training.latency import hardware
 from bench.training.loop import ENGINE_VERSION, Trainer, best_epoch
 from bench.training.recipe import Recipe
 from bench.training.runs import Run
@@ -52,7 +53,7 @@ class Job:
             "train": self.dataset.split("train").fingerprint,
             "val": self.dataset.split("val").fingerprint,
             "seed": self.seed,
-            "start": "scratch",
+            "start": start.identify(self.recipe.start.weights, self.workspace),
         }
 
     @property
@@ -64,22 +65,27 @@ class Job:
         run = Run.open(folder) if (folder / runs.RECORD).exists() else None
         return run if run and run.is_finished else None
 
-    def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, str | None]:
-        """A trainer at its first step, and what became of the anchors."""
+    def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, dict[str, Any]]:
+        """A trainer at its first step, and what became of the anchors and of the starting weights."""
         recipe, train = self.recipe, self.dataset.split("train")
         cache = cached(train, recipe.plan.size, smooth=False, folder=self.workspace.cache)
         batches = Batches(train, cache, recipe, self.seed, device)
         if not len(batches.labels.image):
             raise InputError(f"{train.name}: no training box lies inside its image.")
         torch.manual_seed(self.seed)
-        model = self.blueprint.for_training().build(len(train.classes), recipe.loss)
-        anchors = None
+        model = self.blueprint.for_training().build(len(train.classes), recipe.plan.size, recipe.loss)
+        anchors, loaded = None, start.Loaded(0.0, [])
+        if recipe.start.weights != start.SCRATCH:
+            loaded = start.load_weights(model, recipe.start.weights, self.workspace.root)
         if recipe.plan.auto_anchor:
             image, _, corners = batches.labels
             rng = np.random.default_rng([self.seed, ANCHOR_STREAM])
             anchors = model.fit_anchors(corners[:, 2:] - corners[:, :2], image, rng)
         speedups = speedups or Speedups.tuned(device, recipe, recipe.plan.epochs * len(batches))
-        return Trainer(model, batches, recipe, speedups), anchors
+        return Trainer(model, batches, recipe, speedups, loaded.names), {
+            "anchors": anchors,
+            "share_loaded": loaded.share,
+        }
 
     def run(self, device: torch.device, title: str) -> Run:
         """The finished run, trained now unless it already is."""
@@ -104,7 +110,7 @@ class Job:
 
     def _train(self, device: torch.device, title: str) -> Run:
         folder, val = self.workspace.runs / self.key, self.dataset.split("val")
-        trainer, anchors = self.trainer(device)
+        trainer, outset = self.trainer(device)
         record = {
             "format": runs.FORMAT,
             "model": self.blueprint.name,
@@ -117,12 +123,16 @@ class Job:
             "seed": self.seed,
             "identity": self.identity,
             "recipe": self.recipe.to_json(),
-            "anchors": anchors,
+            **outset,
             "environment": _environment(trainer.speedups),
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         write_json(folder / runs.RECORD, record)
-        note(f"{title}: run {self.key} on {device}" + (f", with {anchors}" if anchors else ""))
+        share = (
+            outset["share_loaded"]
+            and f"{outset['share_loaded']:.1%} of its parameters from {self.recipe.start.weights}"
+        )
+        note(", with ".join(filter(None, [f"{title}: run {self.key} on {device}", share, outset["anchors"]])))
         val_cache = cached(val, self.recipe.plan.size, smooth=True, folder=self.workspace.cache)
         trainer.fit(val, val_cache, folder / runs.CHECKPOINT, title)
 
@@ -136,13 +146,10 @@ class Job:
 
 
 def _environment(speedups: Speedups) -> dict[str, Any]:
-    on_gpu = speedups.device.type == "cuda"
     return {
         "python": platform.python_version(),
         "system": platform.platform(),
-        "hardware": torch.cuda.get_device_name(speedups.device)
-        if on_gpu
-        else f"CPU, {torch.get_num_threads()} threads",
+        "hardware": hardware(speedups.device),
         "packages": {name: version(name) for name in ("bench", "torch", "numpy", "pillow", "scipy")},
         "speedups": {name: value if isinstance(value, bool) else str(value) for name, value in vars(speedups).items()},
     }

@@ -1,7 +1,7 @@
 """The training loop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from bench.progress import bar, duration, note
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import YOLOV5
 from bench.training import schedule, weights
-from bench.training.batches import Batch, Batches
+from bench.training.batches import MODEL_STREAM, Batch, Batches
 from bench.training.inference import detect
 from bench.training.optimiser import Optimiser
 from bench.training.recipe import Recipe
@@ -55,14 +55,16 @@ def _learn(
 class Trainer:
     """A model in training, with all that is needed to stop after any epoch and go on later."""
 
-    def __init__(self, model: Detector, batches: Batches, recipe: Recipe, speedups: Speedups) -> None:
+    def __init__(
+        self, model: Detector, batches: Batches, recipe: Recipe, speedups: Speedups, loaded: Sequence[str] = ()
+    ) -> None:
         self.model, self.batches, self.recipe, self.speedups = model.train(), batches, recipe, speedups
         speedups.place(model)
-        self.optimiser = Optimiser(model, recipe, speedups.fused, scale_loss=speedups.dtype == torch.float16)
+        self.optimiser = Optimiser(model, recipe, speedups.fused, speedups.dtype == torch.float16, loaded)
         self.best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         self.history: list[Epoch] = []
         speedups.compile(model, batches)
-        self.learn = speedups.replay(partial(_learn, model, self.optimiser, speedups))
+        self.learn = speedups.replay(partial(_learn, model, self.optimiser, speedups), model)
 
     def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """One batch. Nothing here waits for the device."""
@@ -72,6 +74,8 @@ class Trainer:
 
     def train_epoch(self, epoch: int, advance: Callable[[], None] = lambda: None) -> Epoch:
         """The mean of each loss term over the epoch's batches."""
+        # A model that draws numbers as it trains must draw the same ones after a stop.
+        torch.manual_seed(int(np.random.default_rng([self.batches.seed, MODEL_STREAM, epoch]).integers(2**62)))
         self.optimiser.discard_gradients()  # as YOLOv5 does; they still count towards the next update
         batches, steps = self.batches.epoch(epoch), []
         full_batches = len(self.batches.cache.sizes) // self.recipe.plan.batch

@@ -43,6 +43,7 @@ class Layout(NamedTuple):
     centre: Any  # (B, 2): where the canvas's centre lands in the output
     flip: Any  # (B, 2)
     hsv_gain: Any  # (B, 3)
+    angle: Any  # (B,): by which the finished image is turned, in radians
 
 
 def draw(samples: np.ndarray, sizes: np.ndarray, size: int, settings: Augmentation, rng: np.random.Generator) -> Layout:
@@ -67,7 +68,12 @@ def draw(samples: np.ndarray, sizes: np.ndarray, size: int, settings: Augmentati
         hsv_gain=(1 + rng.uniform(-1, 1, (count, 3)) * (settings.hue, settings.saturation, settings.value)).astype(
             np.float32
         ),
+        angle=np.radians(turns(count, settings.rotate, rng)).astype(np.float32),
     )
+
+
+def turns(count: int, step: float, rng: np.random.Generator) -> np.ndarray:
+    return step * rng.integers(np.ceil(360 / step), size=count) if step else np.zeros(count)
 
 
 def place_boxes(layout: Layout, labels: Labels, size: int) -> np.ndarray:
@@ -87,4 +93,17 @@ def place_boxes(layout: Layout, labels: Labels, size: int) -> np.ndarray:
     stays = (shorter > 2) & (shorter * longer > 0.1 * whole_area) & (longer < 100 * shorter)
 
     boxes[:, :2] = np.where(layout.flip[sample], size - boxes[:, :2], boxes[:, :2])
+    if layout.angle.any():
+        boxes, is_visible = _turned(boxes, layout.angle[sample], size)
+        stays &= is_visible
     return np.column_stack([sample, labels.label[rows], boxes])[stays].astype(np.float32)
+
+
+def _turned(boxes: np.ndarray, angle: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The hull of each box's turned corners, clipped to the image, and whether enough of it is left."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    x, y, width, height = (boxes - [size / 2, size / 2, 0, 0]).T
+    centre = np.column_stack([x * cos - y * sin, x * sin + y * cos]) + size / 2
+    sides = np.column_stack([width * abs(cos) + height * abs(sin), width * abs(sin) + height * abs(cos)])
+    turned = xyxy_to_cxcywh(np.hstack([centre - sides / 2, centre + sides / 2]).clip(0, size))
+    return turned, (turned[:, 2:].min(axis=1) > 2) & (turned[:, 2:].prod(axis=1) > 0.1 * sides.prod(axis=1))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -42,19 +42,25 @@ class Average:
 
 
 class Optimiser:
-    def __init__(self, model: nn.Module, recipe: Recipe, fused: bool, scale_loss: bool) -> None:
+    def __init__(
+        self, model: nn.Module, recipe: Recipe, fused: bool, scale_loss: bool, loaded: Sequence[str] = ()
+    ) -> None:
+        """`loaded` names the tensors that came from starting weights, which a recipe may freeze for a while."""
         self.settings = settings = recipe.optimisation
         self.model, self.parameters = model, list(model.parameters())
         self.average = Average(model, settings.ema_decay, settings.ema_ramp)
         self.scaler = torch.amp.GradScaler(enabled=scale_loss)
+        self.loss_factor = 1 / accumulation(recipe) if getattr(model, "loss_is_mean", False) else 1.0
         self.pending = 0  # batches since the last update
 
         biases, norms, weights = parameter_groups(model)
         decay = settings.weight_decay * recipe.plan.batch * accumulation(recipe) / settings.nominal_batch
+        freezes = {id(each) for name, each in model.named_parameters() if settings.frozen and name in loaded}
         groups: list[dict[str, Any]] = [
-            {"params": biases},
-            {"params": norms},
-            {"params": weights, "weight_decay": decay},
+            {"params": own, "weight_decay": decay * (kind is weights), "is_bias": kind is biases, "freezes": is_loaded}
+            for is_loaded in (False, True)
+            for kind in (biases, norms, weights)
+            if (own := [each for each in kind if (id(each) in freezes) == is_loaded])
         ]
         self.inner: torch.optim.Optimizer
         if settings.optimiser == "sgd":
@@ -73,15 +79,17 @@ class Optimiser:
                 self.inner.state[parameter]["step"] = torch.zeros((), device=parameter.device if fused else "cpu")
 
     def add_gradient(self, loss: Tensor) -> None:
-        self.scaler.scale(loss).backward()
+        self.scaler.scale(loss * self.loss_factor).backward()
 
     def step(self, rates: Rates) -> None:
         """Count one more batch, and update the weights once there are enough."""
         self.pending += 1
         if self.pending < rates.accumulate:
             return
-        for group, lr in zip(self.inner.param_groups, (rates.bias_lr, rates.lr, rates.lr), strict=True):
-            group["lr"] = lr
+        for group in self.inner.param_groups:
+            group["lr"] = (
+                0.0 if rates.is_frozen and group["freezes"] else rates.bias_lr if group["is_bias"] else rates.lr
+            )
             if "momentum" in group:
                 group["momentum"] = rates.momentum
         self.scaler.unscale_(self.inner)

@@ -54,7 +54,7 @@ def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     run = run if isinstance(run, Run) else find_run(run, workspace)
     scale = Recipe.from_json(run.record["recipe"]).model
     blueprint = Blueprint.named(run.record["model"], scale.width, scale.depth)
-    model = _loaded(blueprint, run)
+    model = model_of(blueprint, run)
     if blueprint.training_code != run.record["identity"]["code"]:
         note(f"The code of {blueprint.name} has changed since the run {run.folder.name} was trained.")
     return model
@@ -101,13 +101,16 @@ def predict(
     return Predictions(found, tuple(run.record["classes"]), detections, path)
 
 
+def detections_key(job: Job, truth: Dataset) -> str:
+    return digest([truth.images_fingerprint, asdict(job.recipe.prediction), job.blueprint.prediction_code])
+
+
 def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) -> Detections:
     """The run's detections on some images, made once and kept in its folder."""
-    key = digest([truth.images_fingerprint, asdict(job.recipe.prediction), job.blueprint.prediction_code])
-    path = run.folder / f"detections-{key}.npz"
+    path = run.folder / f"detections-{detections_key(job, truth)}.npz"
     if not path.exists():
         cache = cached(truth, job.recipe.plan.size, smooth=True, folder=job.workspace.cache)
-        found = _finder(_loaded(job.blueprint, run), job.recipe, device)(cache.pictures, truth.images)
+        found = _finder(model_of(job.blueprint, run), job.recipe, device)(cache.pictures, truth.images)
         with atomic(path) as partial:
             np.savez_compressed(
                 partial,
@@ -124,8 +127,8 @@ def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) 
         )
 
 
-def _loaded(blueprint: Blueprint, run: Run) -> Detector:
-    model = blueprint.build(len(run.record["classes"]))
+def model_of(blueprint: Blueprint, run: Run) -> Detector:
+    model = blueprint.build(len(run.record["classes"]), run.record["recipe"]["size"]["value"])
     weights.read_into(run.folder / runs.WEIGHTS, model.state_dict())
     return model.eval()
 

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 from bench.errors import InputError, unknown
+from bench.models import registry
 from bench.models.settings import LossSettings, PredictionSettings
 
 
@@ -13,6 +15,11 @@ from bench.models.settings import LossSettings, PredictionSettings
 class Scale:
     width: float | None = None  # None keeps the model's own
     depth: float | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    weights: str = "none"
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,10 @@ class Optimisation:
     lr: float = 0.01
     final_lr_factor: float = 0.01
     schedule: str = "linear"
+    decay_every: float = 0.3
+    frozen: float = 0.0
+    frozen_lr: float = 0.001
+    frozen_decay_every: float = 0.1
     momentum: float = 0.937
     weight_decay: float = 0.0005
     nominal_batch: int = 64
@@ -53,6 +64,7 @@ class Augmentation:
     value: float = 0.4
     flip: float = 0.5
     flip_vertical: float = 0.0
+    rotate: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,7 @@ class Origin(NamedTuple):
 CHOICES = {
     "precision": ("mixed", "full"),
     "optimiser": ("sgd", "adam", "adamw"),
-    "schedule": ("linear", "cosine"),
+    "schedule": ("linear", "cosine", "steps"),
     "compile": ("auto", "on", "off"),
 }
 # Inclusive. Any other number may be from 0 to a million.
@@ -81,6 +93,9 @@ LIMITS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("batch", "nominal_batch"), (1, 4096)),
     **dict.fromkeys(("momentum", "warmup_momentum"), (0.01, 0.999)),
     **dict.fromkeys(("width", "depth"), (0.01, 4)),
+    **dict.fromkeys(("decay_every", "frozen_decay_every"), (0.01, 1)),
+    "frozen": (0, 0.99),
+    "rotate": (0, 180),
     "size": (64, 8192),
     "scale": (0, 0.95),
     "translate": (0, 0.5),
@@ -93,6 +108,7 @@ LIMITS: dict[str, tuple[float, float]] = {
 @dataclass(frozen=True)
 class Recipe:
     model: Scale = field(default_factory=Scale)
+    start: Start = field(default_factory=Start)
     plan: Plan = field(default_factory=Plan)
     optimisation: Optimisation = field(default_factory=Optimisation)
     augmentation: Augmentation = field(default_factory=Augmentation)
@@ -109,8 +125,8 @@ class Recipe:
         return {key: value for group in self.groups().values() for key, value in group.items()}
 
     def deciding_weights(self) -> dict[str, dict[str, Any]]:
-        """The groups on which a run's weights depend, besides its model."""
-        return {name: group for name, group in self.groups().items() if name not in ("model", "prediction", "speed")}
+        """The groups on which a run's weights depend, besides its model and its start."""
+        return {name: self.groups()[name] for name in ("plan", "optimisation", "augmentation", "loss")}
 
     def with_values(self, values: Mapping[str, Any], source: str = "user", reason: str = "") -> "Recipe":
         """A copy with some keys changed. Values may be text, as they come from a command line."""
@@ -123,6 +139,13 @@ class Recipe:
             recipe = replace(recipe, **{group_of[key]: group}, origins={**recipe.origins, key: Origin(source, reason)})
         return recipe
 
+    def with_entries(self, entries: Mapping[str, Mapping[str, Any]]) -> "Recipe":
+        """A copy with some keys changed, each entry having its `value`, its `source` and perhaps a `reason`."""
+        recipe = self
+        for key, entry in entries.items():
+            recipe = recipe.with_values({key: entry["value"]}, entry["source"], entry.get("reason", ""))
+        return recipe
+
     def to_json(self) -> dict[str, dict[str, Any]]:
         origins = {key: self.origins.get(key, Origin("baseline")) for key in self.values()}
         return {
@@ -132,16 +155,21 @@ class Recipe:
 
     @classmethod
     def from_json(cls, entries: Mapping[str, Mapping[str, Any]]) -> "Recipe":
-        recipe = cls()
-        for key, entry in entries.items():
-            recipe = recipe.with_values({key: entry["value"]}, entry["source"], entry.get("reason", ""))
-        return recipe
+        return cls().with_entries(entries)
+
+    @classmethod
+    def of(cls, model: str, *layers: Mapping[str, Mapping[str, Any]]) -> "Recipe":
+        """The recipe of the model's baseline, under any layers of entries."""
+        recipe = cls().with_values(registry.BASELINES[registry.baseline_of(model)].recipe, "baseline")
+        return reduce(cls.with_entries, layers, recipe)
 
 
 def _parsed(key: str, value: Any, default: Any) -> Any:
     if value is None and default is None:
         return None
     text = str(value).strip().lower()
+    if key == "weights":
+        return default if text in ("", default) else str(value)
     if isinstance(default, bool | str):
         choices = CHOICES.get(key, ("true", "false"))
         if text not in choices:

@@ -5,7 +5,9 @@ The canvas is never built: each output pixel looks up its four source pixels str
 
 import torch
 from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample
 
+from bench.data.cache import GREY
 from bench.training.mosaic import Layout
 
 OUTSIDE = -(2**60)  # any index with this in it is negative, and so becomes that of the grey pixel
@@ -27,6 +29,14 @@ def render(pixels: Tensor, starts: Tensor, layout: Layout, size: int) -> Tensor:
     upper = sample(row, column).lerp_(sample(row, column + 1), across)
     lower = sample(row + 1, column).lerp_(sample(row + 1, column + 1), across)
     return scale_hsv(upper.lerp_(lower, down).div_(255), layout.hsv_gain)
+
+
+def rotate(images: Tensor, angle: Tensor) -> Tensor:
+    """Turn square images about their centres, clockwise as they are seen. The corners become grey."""
+    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros_like(angle)
+    back = torch.stack([cos, sin, zero, -sin, cos, zero], dim=1).view(-1, 2, 3)
+    grid = affine_grid(back, list(images.shape), align_corners=False)
+    return grid_sample(images - GREY / 255, grid, align_corners=False) + GREY / 255
 
 
 def _source_index(starts: Tensor, layout: Layout, size: int, row: Tensor, column: Tensor) -> Tensor:

@@ -50,7 +50,10 @@ def find_run(name: Location, workspace: Location = ".") -> Run:
     else:
         runs, text = list_runs(workspace), str(name)
         model = registry.spell_out(text) if text.split("+")[0] in registry.models() else None
-        matches = [run for run in runs if run.record["model"] == model or run.folder.name.startswith(text)]
+        matches = [run for run in runs if run.folder.name.startswith(text)]
+        if model:  # models that differ only in their NMS share a run
+            same = (run for run in runs if registry.as_trained(run.record["model"]) == registry.as_trained(model))
+            matches = [Run(run.folder, run.record | {"model": model}) for run in same]
     finished = [run for run in matches if run.is_finished]
     if len(finished) == 1:
         return finished[0]

@@ -45,6 +45,7 @@ class Speedups:
 
     @classmethod
     def tuned(cls, device: torch.device, recipe: Recipe, steps: int = 0) -> "Speedups":
+        """For so many steps of training or, with none, for prediction."""
         dtype, compiling_pays = torch.float32, False
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = steps > 0
@@ -56,7 +57,9 @@ class Speedups:
             _keep_freed_memory()
         compiled = recipe.speed.compile == "on" or (recipe.speed.compile == "auto" and compiling_pays)
         replayed = device.type == "cuda" and recipe.speed.compile != "off"
-        return cls(device, dtype, channels_last=True, fused=True, compiled=compiled, replayed=replayed)
+        # In channels-last, a CPU's BatchNorm sums its statistics so coarsely that early gradients are 2% off.
+        channels_last = device.type == "cuda" or not steps
+        return cls(device, dtype, channels_last, fused=True, compiled=compiled, replayed=replayed)
 
     @property
     def memory_format(self) -> torch.memory_format:
@@ -78,8 +81,8 @@ class Speedups:
                 part.compile(fullgraph=True, dynamic=False)
             batches.render = torch.compile(batches.render, fullgraph=True, dynamic=False)
 
-    def replay(self, step: Step) -> Step:
-        return Replay(step) if self.replayed else step
+    def replay(self, step: Step, model: Detector) -> Step:
+        return Replay(step) if self.replayed and model.compilable() else step
 
     def begin_step(self, is_full_batch: bool) -> AbstractContextManager[Any]:
         """An epoch's last batch may be short. It runs uncompiled, so that it is neither dropped nor compiled anew."""

@@ -8,7 +8,6 @@ import torch
 
 from bench import papers
 from bench.data.loading import load_for_training
-from bench.models import registry
 from bench.scoring.figures import Scores
 from bench.scoring.score import score_detections
 from bench.training.job import Job
@@ -35,9 +34,11 @@ def train(
     workspace: Location = ".",
 ) -> Trained:
     """Train a model, unless that very run exists. A paper's model starts from the paper's recipe."""
-    registry.spell_out(model)  # a mistyped name fails before the data is read
-    paper = papers.installed().get(model.split("+")[0].split(":")[0], {})
-    recipe, chosen = Recipe.from_json(paper.get("recipe", {})).with_values(settings or {}), choose_device(device)
+    name, _, row = model.split("+")[0].partition(":")
+    recipe = Recipe.of(model)  # a mistyped name fails here, before the data is read
+    if paper := papers.installed().get(name):
+        recipe = Recipe.of(model, paper["recipe"], paper["rows"][row or paper["full_model"]].recipe)
+    recipe, chosen = recipe.with_values(settings or {}), choose_device(device)
     job = Job(model, load_for_training(data, workspace), recipe, seed, Workspace(workspace))
     return scored(job, job.run(chosen, model), chosen)
 

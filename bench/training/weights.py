@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from bench.errors import InputError
@@ -20,6 +20,13 @@ def write(path: Path, tensors: Mapping[str, Tensor], facts: Any = None) -> None:
     )
     with atomic(path) as partial:
         partial.write_bytes(content)
+
+
+def read(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path}: not readable as weights ({error}).") from None
 
 
 @torch.no_grad()

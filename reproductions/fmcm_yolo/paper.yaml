@@ -26,6 +26,7 @@ rows:
   GIoU: [giou]
   EIoU: [eiou]
   SIoU: [siou]
+competitors: [RefineDet, YOLOv8, TPH-YOLOv5, MSFE-YOLO-m, LS-YOLO, L-FFCA-YOLO, FFCA-YOLO, DetectoRS, M-CenterNet, HANet]
 
 # Every key that is not here keeps the baseline's default.
 recipe:
@@ -67,9 +68,55 @@ tables:
     notes:
       - The text never describes rows F to I. We take them as J less one change each.
       - Of row E it says only that detection improves, which we read as a higher mAP50.
+  comparison:
+    title: Table 3, comparison on USOD
+    rows: [A, RefineDet, YOLOv8, TPH-YOLOv5, MSFE-YOLO-m, LS-YOLO, L-FFCA-YOLO, J]
+    metrics: [P, R, mAP50, mAP, fps, params]
+    gains:
+      J: {fps: lower}
+  ai-tod:
+    title: Table 4, comparison on AI-TOD
+    data: ai-tod
+    rows: [A, DetectoRS, M-CenterNet, HANet, FFCA-YOLO, L-FFCA-YOLO, J]
+    metrics: [mAP50, mAP, APvt, APt, APs]
+    values:
+      A: {mAP50: "54.7"}
+      DetectoRS: {APvt: "0"}
+      J: {mAP50: "60.6"}
+    derived: {A: [mAP50]}
+    gains:
+      J: {mAP50: "5.9", mAP: "5.0", APvt: "2.1", APt: "6.5", APs: "5.1"}
+    versus:
+      - {row: J, over: FFCA-YOLO, gains: {mAP50: lower, mAP: lower, APvt: "0.0", APt: "3.7", APs: "0.3"}}
+  per-class:
+    title: Table 5, AI-TOD by class
+    data: ai-tod
+    rows: [A, J]
+    metrics: [classes, mAP50]
+    gains:
+      J: {every class: higher}
+  losses:
+    title: The end of Fig. 7
+    rows: [A, EIoU, SIoU, GIoU, E]
+    metrics: [box loss, 1-iou, mAP50]
+    versus:
+      - {row: E, over: the rest, gains: {box loss: lower}}
+    notes: ["The five box losses are different functions. Only 1 - IoU and mAP50 can rank them."]
+  data:
+    title: The USOD set
+    kind: data
+    values: {images: "3000", boxes: "43378", under 16: "96.3", under 32: "99.9"}
+  ai-tod-data:
+    title: The AI-TOD set
+    kind: data
+    data: ai-tod
+    values: {images: "28036", boxes: "700621", mean size: "12.8", under 32: "97.9"}
 
 plots:
+  sizes: {title: "Fig. 6, the sizes of the objects"}
+  detections: {title: "Fig. 8, detections"}
   loss:
     title: Fig. 7, box loss by epoch
+    rows: [A, EIoU, SIoU, GIoU, E]
     curves: {CIoU: A, EIoU: EIoU, SIoU: SIoU, GIoU: GIoU, MPDIoU: E}
     claim: MPDIoU falls fastest and lowest

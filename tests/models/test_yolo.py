@@ -5,8 +5,8 @@ from torch import nn
 import bench
 from bench.models import registry
 from bench.models.blocks import Conv, fuse
+from bench.models.blueprint import Blueprint
 from bench.models.cost import measure
-from bench.models.yolo import Yolo
 from bench.models.yolo_design import YOLOV5N, Change, Stage
 from bench.training.optimiser import parameter_groups
 
@@ -59,7 +59,7 @@ def test_fusing_keeps_the_outputs():
 
 def test_strides_need_not_double():
     changes = {"flat top": Change(stage5=Stage(1024, 3, stride=1)), "heads": Change(levels=(2, 3, 4))}
-    model = Yolo(YOLOV5N.with_changes(changes), classes=1)
+    model = Blueprint("", YOLOV5N.with_changes(changes)).build(classes=1)
     assert [tuple(output.shape[1:3]) for output in model(torch.rand(1, 3, 64, 96))] == [(16, 24), (8, 12), (4, 6)]
 
 
@@ -80,6 +80,14 @@ def test_bad_names(name, message):
 def test_cost_of_one_convolution():
     cost = measure(nn.Conv2d(3, 16, 3, padding=1, bias=False), 32)
     assert (cost.macs, cost.flops, cost.size) == (442_368, 884_736, 32)
+
+
+def test_a_product_by_einsum_is_counted():
+    class Multiplies(Conv):
+        def forward(self, x):
+            return torch.einsum("bcyx,yjc->byxj", x, x.new_ones(4, 5, 3))
+
+    assert measure(Multiplies(3, 8), 4).macs == 3 * 4 * 4 * 5
 
 
 def test_attention_is_counted_and_the_rest_is_listed():

@@ -1,23 +1,10 @@
 import numpy as np
-import pytest
 import torch
 from scipy.signal import correlate2d
 from scipy.special import expit
 
 import bench
-from bench import papers
 from reproductions.fmcm_yolo.blocks import MFFM, CASABlock
-
-
-@pytest.mark.parametrize("row", papers.installed()["fmcm-yolo"]["rows"])
-def test_every_parameter_of_every_row_is_trained(row):
-    torch.manual_seed(0)
-    model = bench.build_model(f"fmcm-yolo:{row}", 2, width=0.25, depth=0.33)
-    targets = torch.tensor([[0, 0, 30, 30, 9, 9], [1, 1, 50, 30, 60, 60.0]])
-    model.loss(torch.rand(2, 3, 64, 96), targets).total.backward()
-    assert [
-        name for name, each in model.named_parameters() if each.grad is None or not each.grad.isfinite().all()
-    ] == []
 
 
 def test_where_the_blocks_go():

@@ -7,7 +7,7 @@ import pytest
 import bench
 from bench.data import catalogue
 from bench.studies import counts
-from bench.studies.plan import plan_study
+from bench.studies.plan import paper_named, plan_studies
 from bench.training.loop import Trainer
 
 
@@ -37,7 +37,7 @@ def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
     bench.export_data(scenes, tmp_path / "data/raw/usod", "yolo")
 
     def departures(**settings):
-        return plan_study("fmcm-yolo", False, None, None, 1, settings, tmp_path).departures()
+        return plan_studies(paper_named("fmcm-yolo"), False, None, None, 1, settings, tmp_path)[0].departures()
 
     assert departures() == ["the data is another version of usod"]
     found = {"images": 22, "boxes": len(bench.load_dataset(scenes).boxes)}

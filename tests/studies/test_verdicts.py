@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bench.studies.verdicts import Estimate, estimate, judge_count, judge_score
+from bench.studies.intervals import Estimate, estimate
+from bench.studies.verdicts import judge_count, judge_score
 
 samples = st.lists(st.integers(0, 1000), min_size=3, max_size=8, unique=True).map(lambda s: [n / 1000 for n in s])
 
@@ -30,6 +31,10 @@ def test_two_seeds_give_no_interval():
         (-0.004, 0.002, "-0.4", "gain", "matches"),
         (0.01, 0.005, "higher", "gain", "matches"),
         (-0.01, 0.005, "higher", "gain", "differs"),
+        (-0.01, 0.005, "lower", "gain", "matches"),
+        (0.01, 0.005, "lower", "gain", "differs"),
+        (0.002, 0.005, "0.0", "gain", "matches"),
+        (0.03, 0.005, "0.0", "gain", "differs"),
         (0.89, 0.005, "89.9", "value", "matches"),
         (0.89, 0.05, "89.9", "value", "inconclusive"),
         (0.85, 0.005, "89.9", "value", "differs"),
@@ -40,5 +45,5 @@ def test_scores(mean, margin, claim, kind, verdict):
 
 
 def test_counts_are_judged_in_the_printed_digits():
-    claims = [(74_000, "0.07"), (76_000, "0.07"), (76_000, "0.1"), (1, "higher"), (0, "higher")]
-    assert [judge_count(count, claim, 1e6)[0] == "matches" for count, claim in claims] == [1, 0, 1, 1, 0]
+    claims = [(74_000, "0.07"), (76_000, "0.07"), (76_000, "0.1"), (1, "higher"), (0, "higher"), (-1, "lower")]
+    assert [judge_count(count, claim, 1e6)[0] == "matches" for count, claim in claims] == [1, 0, 1, 1, 0, 1]

@@ -32,7 +32,9 @@ def test_pixels_equal_a_pasted_canvas_warped_by_opencv(seed):
     rng = np.random.default_rng(seed)
     pictures = [rng.integers(256, size=(height, width, 3)) for width, height in SIZES]
     layout = mosaic.draw(np.arange(4), SIZES, SIZE, Augmentation(mosaic=0.7, flip_vertical=0.5, **NO_COLOUR), rng)
-    for ours, tiles, sizes, origins, (scale,), centre, flip, _ in zip(rendered(pictures, layout), *layout, strict=True):
+    for ours, tiles, sizes, origins, (scale,), centre, flip, *_ in zip(
+        rendered(pictures, layout), *layout, strict=True
+    ):
         margin = np.full((4 * SIZE, 4 * SIZE, 3), GREY, np.float32)
         for tile, (width, height), (left, top) in zip(tiles, sizes, origins + SIZE, strict=True):
             margin[top : top + height, left : left + width] = pictures[tile][:height, :width]
@@ -108,3 +110,21 @@ def test_batches_depend_on_seed_and_epoch_and_not_on_the_model(make_job):
 
     assert torch.equal(first(), first(model="fmcm-yolo"))
     assert not torch.equal(first(), first(seed=1)) and not torch.equal(first(), first(epoch=1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_turned_box_is_the_hull_of_its_turned_pixels(make_job, tmp_path, seed):
+    (tmp_path / "data").mkdir()
+    for index in range(10):
+        picture = np.zeros((96, 128, 3), np.uint8)
+        picture[24:36, 72:104] = 255
+        cv2.imwrite(str(tmp_path / f"data/{index}.png"), picture)
+        (tmp_path / f"data/{index}.txt").write_text(f"0 {88 / 128} {30 / 96} {32 / 128} {12 / 96}")
+    plain = dict.fromkeys(("mosaic", "scale", "translate", "value"), 0)
+    job = make_job(data=tmp_path / "data", seed=seed, size=128, batch=8, rotate=20, **plain)
+    images, targets = next(job.trainer(torch.device("cpu"))[0].batches.epoch(0))
+    for image, (_, _, x, y, width, height) in zip(images, targets.tolist(), strict=False):
+        rows, columns = np.nonzero(image[0].numpy() > 0.5)
+        drawn = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        assert drawn == pytest.approx([x - width / 2, y - height / 2, x + width / 2, y + height / 2], abs=1.1)
+    assert (targets[:8, 4].round() != 32).any()

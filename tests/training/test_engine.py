@@ -34,9 +34,16 @@ def test_golden_loss(make_job, tmp_path):
     assert {name: last[name] for name in golden} == pytest.approx(golden, rel=2e-4), last
 
 
-@pytest.mark.parametrize("optimiser", ["sgd", "adamw"])
-def test_a_resumed_run_equals_one_left_alone(make_job, monkeypatch, optimiser):
-    settings = {"epochs": 4, "optimiser": optimiser, "nominal_batch": 12, "warmup_batches": 2, "warmup_epochs": 0}
+@pytest.mark.parametrize(("model", "optimiser"), [("yolov5n", "sgd"), ("faster-rcnn", "adamw")])
+def test_a_resumed_run_equals_one_left_alone(make_job, monkeypatch, model, optimiser):
+    settings = {
+        "model": model,
+        "epochs": 4,
+        "optimiser": optimiser,
+        "nominal_batch": 12,
+        "warmup_batches": 2,
+        "warmup_epochs": 0,
+    }
     straight, job = make_job(folder="straight", **settings).run(CPU, ""), make_job(**settings)
     train_epoch, epochs = loop.Trainer.train_epoch, []
 

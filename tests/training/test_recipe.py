@@ -40,10 +40,10 @@ def test_bad_values(key, value, message):
 
 def test_schedule():
     recipe = Recipe().with_values({"epochs": 10})
-    assert rates(recipe, 0, 100) == (0, 0.1, 0.8, 1)
+    assert rates(recipe, 0, 100)[:4] == (0, 0.1, 0.8, 1)
     lr = 0.01 * (0.9 * 0.99 + 0.01)
-    assert rates(recipe, 150, 100) == pytest.approx((lr / 2, (0.1 + lr) / 2, 0.8685, 2))
-    assert rates(recipe, 999, 100) == pytest.approx((0.00109, 0.00109, 0.937, 4))
+    assert rates(recipe, 150, 100)[:4] == pytest.approx((lr / 2, (0.1 + lr) / 2, 0.8685, 2))
+    assert rates(recipe, 999, 100)[:4] == pytest.approx((0.00109, 0.00109, 0.937, 4))
     assert rates(recipe, 50, 10).momentum == pytest.approx(0.8685)  # the warm-up lasts at least 100 batches
     cosine = rates(recipe.with_values({"schedule": "cosine"}), 800, 100)
     assert cosine.lr == pytest.approx(0.01 * (0.01 + 0.99 * (1 + math.cos(0.8 * math.pi)) / 2))

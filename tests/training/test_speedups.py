@@ -29,7 +29,7 @@ def assert_agree(job, device, loss_tolerance, gradient_tolerance, speedups=None)
 
 
 def test_the_tuned_path_agrees_with_the_plain_one(make_job):
-    assert_agree(make_job("fmcm-yolo", size=128), CPU, 1e-5, 1e-2)
+    assert_agree(make_job("fmcm-yolo", size=128), CPU, 1e-5, 1e-4)
 
 
 def test_a_step_in_bfloat16_trains_and_validates(make_job):
@@ -57,7 +57,7 @@ def test_the_step_is_one_graph_and_compiles_once_a_shape(make_job, monkeypatch):
 
     monkeypatch.setattr(torch, "compile", lambda function, **options: compile_(function, backend=counting, **options))
     job = make_job("fmcm-yolo", compile="on")
-    compiled, eager = job.trainer(CPU)[0], job.trainer(CPU, Speedups(CPU, channels_last=True, fused=True))[0]
+    compiled, eager = job.trainer(CPU)[0], job.trainer(CPU, Speedups(CPU, fused=True))[0]
     for epoch in range(2):
         assert compiled.train_epoch(epoch) == pytest.approx(eager.train_epoch(epoch), rel=1e-4)
     assert len(graphs) == 3  # augmentation, network and loss; the short last batch adds none

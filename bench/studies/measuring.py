@@ -1,0 +1,102 @@
+"""What a study keeps of one run, or of one attached file: enough for every table and figure."""
+
+import hashlib
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+import bench.scoring
+from bench.data.cache import resized
+from bench.data.dataset import Dataset, Detections
+from bench.files import checksum, digest
+from bench.scoring.diagnosis import confusion_matrix, outcomes_at, precision_curves
+from bench.scoring.evaluation import Evaluation
+from bench.scoring.figures import scores_of
+from bench.scoring.protocols import Protocol, all_protocols, protocol_for
+from bench.studies import examples
+from bench.studies.metrics import AREA_SHARES, CONFIDENCE, HIDDEN, SMALL
+from bench.training.inference import framed_alone
+from bench.training.job import Job
+from bench.training.latency import time_model
+from bench.training.prediction import detections_key, model_of, stored_detections
+from bench.training.runs import Run
+from bench.training.speedups import Speedups
+
+Entry = dict[str, Any]
+
+
+class Judge:
+    """Scores detections on one set of images."""
+
+    def __init__(self, truth: Dataset, protocol: str, device: torch.device) -> None:
+        self.truth, self.protocol, self.device = truth, protocol_for(truth, protocol), device
+        self.shown = examples.choose(truth)
+
+    @cached_property
+    def _basis(self) -> str:
+        columns = [column for table in (self.truth.boxes, self.truth.ignored) for column in vars(table).values()]
+        labels = hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
+        code = [Path(__file__), Path(examples.__file__), *sorted(Path(bench.scoring.__file__).parent.glob("*.py"))]
+        return digest([labels, self.protocol.name, [checksum(path) for path in code]])
+
+    def stamp(self, job: Job, iou: float | None) -> str:
+        """Changes whenever the same run might be scored differently."""
+        return digest([self._basis, detections_key(job, self.truth), iou])
+
+    def of_run(self, job: Job, run: Run, iou: float | None) -> Entry:
+        kept = {key: run.record[key] for key in ("seed", "environment", "best_epoch", "history")}
+        found = stored_detections(job, run, self.truth, self.device)
+        return {"key": job.key, "stamp": self.stamp(job, iou), **self.of_detections(found, iou), **kept}
+
+    def of_detections(self, found: Detections, iou: float | None = None) -> Entry:
+        def adjusted(protocol: Protocol) -> Protocol:
+            return protocol if iou is None else replace(protocol.at_50(), thresholds=(iou,))
+
+        truth, found = self.truth, found[found.best_first]
+        scores = {each.name: scores_of(adjusted(each), truth, found) for each in all_protocols(truth)}
+        evaluation = Evaluation(adjusted(self.protocol.at_50()), truth, found)
+        outcomes = outcomes_at(evaluation, CONFIDENCE)
+        confusion = confusion_matrix(self.protocol, outcomes, len(truth.classes))
+        hits, objects, said = np.diag(confusion)[:-1], confusion[:-1].sum(axis=1), confusion[:, :-1].sum(axis=0)
+        extras = {
+            "precision": _mean((hits / np.maximum(said, 1))[objects > 0]),
+            "recall": _mean(hits[objects > 0] / objects[objects > 0]),
+        }
+        bins = np.searchsorted(list(HIDDEN.values()), outcomes.truth.hidden)  # past the last where it is not known
+        extras |= {name: _mean(outcomes.is_found[bins == index]) for index, name in enumerate(HIDDEN)}
+        return {
+            "scores": {name: each.figures for name, each in scores.items()},
+            "class_ap50": {name: each.class_ap50 for name, each in scores.items()},
+            "over_cap": {name: each.over_cap for name, each in scores.items()},
+            "extras": extras,
+            "precision": {
+                truth.classes[label]: curve.round(4).tolist() for label, curve in precision_curves(evaluation).items()
+            },
+            "confusion": confusion.tolist(),
+            "shown": examples.boxes_on(outcomes, self.shown),
+        }
+
+    def latency(self, job: Job, run: Run) -> dict[str, Any]:
+        """One image at a time, with NMS, on an image with a typical number of objects."""
+        (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
+        speedups = Speedups.tuned(self.device, job.recipe)
+        return asdict(time_model(model_of(job.blueprint, run), framed_alone(picture), speedups, nms=True))
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def statistics(dataset: Dataset) -> dict[str, float]:
+    area = dataset.boxes.xywh[:, 2:].prod(axis=1)
+    share = area / dataset.image_sizes.prod(axis=1)[dataset.boxes.image]
+    bins = np.searchsorted(list(AREA_SHARES.values()), share, side="right")
+    return {
+        **{"images": len(dataset.images), "boxes": len(area), "mean size": float(np.sqrt(area).mean())},
+        **{f"under {side}": float((area < side**2).mean()) for side in SMALL},
+        **{name: float((bins == index).mean()) for index, name in enumerate(AREA_SHARES)},
+    }

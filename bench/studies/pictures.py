@@ -1,0 +1,75 @@
+"""The arrays that a study's figures need besides its results: box sizes, the example images and their Grad-CAM."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import interpolate
+
+from bench.data.cache import resized
+from bench.data.dataset import Dataset
+from bench.files import atomic
+from bench.models.detector import Detector
+from bench.studies.measuring import Judge
+from bench.studies.results import ARRAYS
+from bench.training.inference import framed_alone
+from bench.training.job import Job
+from bench.training.prediction import model_of
+
+LONGEST_SIDE = 1600
+SUREST = 100
+
+
+def store(folder: Path, dataset: Dataset, judge: Judge, explained: list[Job]) -> None:
+    """Add what is not there yet. A heat map is kept under its run's key, so it outlives the run's folder."""
+    arrays = dict(np.load(folder / ARRAYS)) if (folder / ARRAYS).exists() else {}
+    before, truth = set(arrays), judge.truth
+    if "label" not in arrays:
+        arrays["label"], arrays["size"] = (
+            dataset.boxes.label.astype(np.int16),
+            dataset.boxes.xywh[:, 2:].astype(np.float32),
+        )
+        arrays["image_area"] = dataset.image_sizes.prod(axis=1)[dataset.boxes.image]
+    for index in {index for indices in judge.shown.values() for index in indices}:
+        if f"picture.{index}" not in arrays:
+            image, own = truth.images[index], truth.boxes[truth.boxes.image == index]
+            (arrays[f"picture.{index}"],) = resized(
+                [image], min(LONGEST_SIDE, max(image.width, image.height)), smooth=True
+            )
+            arrays[f"truth.{index}"] = np.column_stack([own.xywh, own.hidden])
+    for job in explained:
+        wanted = [index for index in judge.shown["detections"] if f"heat.{job.key}.{index}" not in arrays]
+        if (
+            wanted
+            and (run := job.finished())
+            and type(model := model_of(job.blueprint, run)).evidence is not Detector.evidence
+        ):
+            pictures = resized([truth.images[index] for index in wanted], job.recipe.plan.size, smooth=True)
+            arrays |= {
+                f"heat.{job.key}.{index}": grad_cam(model, each) for index, each in zip(wanted, pictures, strict=True)
+            }
+    if set(arrays) != before:
+        with atomic(folder / ARRAYS) as partial:
+            np.savez_compressed(partial, **arrays)
+
+
+def grad_cam(model: Detector, picture: np.ndarray) -> np.ndarray:
+    """Selvaraju et al., 2017: ReLU(Σ α A) with α a channel's mean gradient, summed over the maps that the heads read.
+
+    What is explained is the sum of the highest scores. The result has the picture's shape, with its peak at 255.
+    """
+    images = framed_alone(picture)
+    maps, scores = model.evidence(images)
+    gradients = torch.autograd.grad(scores.flatten().topk(min(SUREST, scores.numel())).values.sum(), maps)
+    levels = (
+        (each.mean(dim=(2, 3), keepdim=True) * a).sum(dim=1, keepdim=True).relu()
+        for each, a in zip(gradients, maps, strict=True)
+    )
+    heat = (
+        torch.stack([interpolate(level, images.shape[2:], mode="bilinear") for level in levels])
+        .sum(dim=0)[0, 0]
+        .detach()
+    )
+    top, left = ((framed - own) // 2 for framed, own in zip(heat.shape, picture.shape[:2], strict=True))
+    heat = heat[top : top + picture.shape[0], left : left + picture.shape[1]]
+    return (255 * heat / heat.max().clamp(min=1e-30)).round().byte().numpy()

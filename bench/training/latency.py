@@ -1,0 +1,82 @@
+"""How long a model takes to predict, on this machine."""
+
+import platform
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.errors import InputError
+from bench.models.blocks import fuse
+from bench.models.blueprint import Blueprint
+from bench.models.cost import check_scale
+from bench.models.detector import Detector
+from bench.models.settings import PredictionSettings
+from bench.training.recipe import Recipe
+from bench.training.speedups import Speedups, choose_device
+
+WARM_UP, ROUNDS, SECONDS = 5, range(10, 200), 1.0
+FOR_LOOKING = PredictionSettings(confidence=0.25, nms_iou=0.45, max_detections=1000)
+
+
+@dataclass(frozen=True)
+class Latency:
+    median_ms: float  # for one batch
+    quartiles_ms: tuple[float, float]
+    fps: float
+    batch: int
+    precision: str
+    hardware: str
+    nms: bool  # whether decoding and NMS are included
+    warm_up: int
+    rounds: int
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
+
+
+def latency(
+    model: str,
+    classes: int = 80,
+    size: int = 640,
+    batch: int = 1,
+    precision: str = "mixed",
+    nms: bool = False,
+    device: str = "auto",
+) -> Latency:
+    """Of an untrained model, on noise. It finds little there, so `nms` adds less than it would in use."""
+    check_scale(classes, size)
+    recipe = Recipe().with_values({"batch": batch, "precision": precision})
+    speedups = Speedups.tuned(choose_device(device), recipe)
+    try:
+        return time_model(Blueprint.named(model).build(classes, size), torch.rand(batch, 3, size, size), speedups, nms)
+    except torch.OutOfMemoryError:
+        raise InputError(f"A batch of {batch} does not fit on {speedups.device}.") from None
+
+
+@torch.no_grad()
+def time_model(model: Detector, images: Tensor, speedups: Speedups, nms: bool) -> Latency:
+    """As `predict` runs it, from images that are on the device already, for a second within the limits of ROUNDS."""
+    fuse(model)
+    speedups.place(model)
+    device, dtype = speedups.device, speedups.dtype
+    images, times = speedups.arrange(images.to(device)), list[float]()
+    with speedups.autocast():
+        while len(times) < WARM_UP + ROUNDS.start or (
+            sum(times[WARM_UP:]) < SECONDS and len(times) < WARM_UP + ROUNDS.stop
+        ):
+            start = time.perf_counter()
+            model.predict(images, FOR_LOOKING) if nms else model(images)
+            if device.type == "cuda":
+                torch.cuda.synchronize(device)
+            times.append(time.perf_counter() - start)
+    low, median, high = (1000 * np.quantile(times[WARM_UP:], [0.25, 0.5, 0.75])).tolist()
+    precision, rounds = str(dtype).removeprefix("torch."), len(times) - WARM_UP
+    return Latency(
+        median, (low, high), 1000 * len(images) / median, len(images), precision, hardware(device), nms, WARM_UP, rounds
+    )

@@ -1,0 +1,98 @@
+"""The weights that a run starts from: none, a file of the user's, or a public ImageNet backbone."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from bench import papers
+from bench.errors import InputError
+from bench.files import checksum
+from bench.models.detector import Detector
+from bench.training import runs, weights, yolov5_file
+from bench.workspace import Location, Workspace
+
+SCRATCH, HUB = "none", "hf:"
+LEAST_SHARE = 0.1  # under this, the file is for another model
+
+
+class Loaded(NamedTuple):
+    share: float  # of the model's parameters
+    names: list[str]
+
+
+def identify(source: str, workspace: Workspace) -> str:
+    """What a run's key holds. A file counts by its content, wherever it lies."""
+    if source == SCRATCH:
+        return "scratch"
+    return source if source.startswith(HUB) else checksum(_file(source, workspace))
+
+
+def how_to_get(source: str, workspace: Workspace) -> str | None:
+    """Instructions for a file that is missing; otherwise None."""
+    if source == SCRATCH or source.startswith(HUB) or any(path.is_file() for path in _places(source, workspace)):
+        return None
+    known = [paper["downloads"][source] for paper in papers.installed().values() if source in paper["downloads"]]
+    download = f" Download {known[0]} into {workspace.root.resolve()}." if known else ""
+    return (
+        f"The starting weights {source} are missing.{download} --set weights=FILE names another file, and none no file."
+    )
+
+
+def load_weights(model: Detector, source: Location, workspace: Location = ".") -> Loaded:
+    """Copy every layer whose name and shapes fit, from a YOLOv5 checkpoint, a run, a safetensors file or `hf:NAME`."""
+    offered, own = model.adopt(_tensors(str(source), Workspace(workspace))), model.state_dict()
+    layers = defaultdict(list)
+    for name in own.keys() & offered.keys():
+        if not isinstance(model.get_submodule(name.rpartition(".")[0]), Detector) and not name.endswith("anchors"):
+            layers[name.rpartition(".")[0]].append(name)
+    fitting = [names for names in layers.values() if all(own[name].shape == offered[name].shape for name in names)]
+    names = sorted(name for names in fitting for name in names)
+    sizes = {name: parameter.numel() for name, parameter in model.named_parameters()}
+    share = sum(sizes.get(name, 0) for name in names) / sum(sizes.values())
+    if share < LEAST_SHARE:
+        raise InputError(
+            f"{source} fits only {share:.1%} of this model's parameters, so it is for another model or width. "
+            "To start from scratch, give --set weights=none."
+        )
+    with torch.no_grad():
+        for name in names:
+            own[name].copy_(offered[name])
+    return Loaded(share, names)
+
+
+def _places(source: str, workspace: Workspace) -> list[Path]:
+    paths = [Path(source).expanduser(), workspace.root / source]
+    return [each for path in paths for each in (path, path / runs.WEIGHTS)]
+
+
+def _file(source: str, workspace: Workspace) -> Path:
+    if instructions := how_to_get(source, workspace):
+        raise InputError(instructions)
+    return next(path for path in _places(source, workspace) if path.is_file())
+
+
+def _tensors(source: str, workspace: Workspace) -> dict[str, Tensor]:
+    path = _download(source.removeprefix(HUB)) if source.startswith(HUB) else _file(source, workspace)
+    if path.suffix == ".safetensors":
+        return weights.read(path)
+    converted = workspace.cache / f"weights-{checksum(path)[:16]}.safetensors"
+    if not converted.exists():
+        weights.write(converted, yolov5_file.read(path))
+    return weights.read(converted)
+
+
+def _download(name: str) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "model.safetensors"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Could not get {name} from the Hugging Face Hub ({str(error).strip().splitlines()[0]}). Download its "
+            "model.safetensors elsewhere and give --set weights=FILE, or start from scratch with --set weights=none."
+        ) from None

@@ -1,0 +1,1 @@
+"""MSFE-CNNs. `paper.yaml` holds its rows, recipe and claims."""

@@ -1,0 +1,1 @@
+"""UAV detection with spatial correlation enhancement. `paper.yaml` holds its rows, recipe and claims."""

@@ -1,0 +1,1 @@
+"""YOLOv5-RS. `paper.yaml` holds its rows, recipe and claims."""

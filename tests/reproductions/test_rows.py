@@ -1,0 +1,54 @@
+"""Every row of every paper."""
+
+import pytest
+import torch
+
+import bench
+from bench import papers
+from bench.models import registry
+from bench.studies.metrics import metric_named
+from bench.studies.verdicts import THE_REST
+from bench.training.speedups import choose_device
+
+MODELS = sorted({registry.spell_out(name) for name in registry.models() if ":" in name})
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_each_parameter_gets_a_gradient_on_an_input_that_is_not_square(name):
+    torch.manual_seed(0)
+    model, (height, width) = bench.build_model(name, 3, width=0.125, depth=0.33, size=128), (128, 192)
+    # An object of every size, so that each head has a positive.
+    sides = [4, 8, 13, 20, 26, 40, 48, 70, 92, 116, 126]
+    centres = {48: (80, 48), 70: (96, 32), 92: (48, 64)}  # of cells in SSD's coarse maps
+    rows = [[n % 4, n % 3, *centres.get(side, (96 + n, 64)), side, side] for n, side in enumerate(sides)]
+    targets = torch.tensor(rows).float()
+    images = torch.rand(4, 3, height, width)
+    model.loss(images, targets).total.backward()
+    assert [name for name, each in model.named_parameters() if each.grad is None or not each.grad.any()] == []
+    with torch.no_grad():
+        found = model.eval().predict(images[:1])
+    assert found.shape[2] == 6 and found.isfinite().all()
+
+
+@pytest.mark.parametrize("paper", papers.installed().values(), ids=papers.installed())
+def test_a_papers_exhibits_name_its_rows_and_known_metrics(paper):
+    for exhibit in filter(None, [*paper["tables"].values(), *paper["plots"].values()]):
+        rows = exhibit.get("rows", [])
+        assert set(rows) <= set(paper["rows"])
+        stated = [
+            *exhibit.get("gains", {}).items(),
+            *((each["row"], each["gains"]) for each in exhibit.get("versus", ())),
+        ]
+        stated += exhibit.get("values", {}).items() if rows else ()
+        for row, claims in stated:
+            assert row in rows and all(isinstance(claim, str) for claim in claims.values())
+            assert all(name in exhibit["metrics"] or metric_named(name).source in ("class", "lead") for name in claims)
+        assert all(each["over"] in (*rows, THE_REST) for each in exhibit.get("versus", ()))
+
+
+@pytest.mark.parametrize("name", [*papers.installed(), "yolov3", "faster-rcnn"])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_each_family_trains_in_the_one_engine(make_job, name, device):
+    job = make_job(name, width=0.125, epochs=1 if device == "cpu" else 4, rotate=20)
+    history = job.run(choose_device(device), "").record["history"]
+    assert history[-1]["box"] > 0 and 0 <= history[-1]["AP50"] <= 1

@@ -1,0 +1,148 @@
+"""Starting weights, and the schedule that freezes them."""
+
+import os
+import shutil
+import sys
+import types
+
+import pytest
+import torch
+from torch import nn
+from torchvision import models
+
+import bench
+from bench.training import start, weights
+from bench.training.recipe import Recipe
+from bench.training.schedule import rates
+
+CPU = torch.device("cpu")
+THEIRS = {"enter": "cv1", "bypass": "cv2", "merge": "cv3", "units": "m", "pointwise": "cv1", "spatial": "cv2"}
+THEIRS |= {"reduce": "cv1", "norm": "bn", "outputs": "m"}
+
+
+@pytest.fixture
+def save_as_yolov5(tmp_path):
+    """Pickles our model as a flat list of layers, of classes that are gone again when it is read."""
+
+    def save(model, path):
+        home = sys.modules["their_models"] = types.ModuleType("their_models")
+
+        def module(kind, **children):
+            if not hasattr(home, kind):
+                setattr(home, kind, type(kind, (nn.Module,), {"__module__": home.__name__}))
+            made = getattr(home, kind)()
+            for name, child in children.items():
+                made.add_module(name, child)
+            return made
+
+        def renamed(own):
+            kind = {"YoloHead": "Detect"}.get(type(own).__name__, type(own).__name__)
+            names = THEIRS | ({"merge": "cv2"} if kind == "SPPF" else {})
+            children = {names.get(name, name): renamed(child) for name, child in own.named_children()}
+            return module(kind, **children) if children else own
+
+        backbone, neck = model.backbone, model.neck
+        layers = [backbone.stem, *(part for stage in backbone.stages for part in stage), backbone.top]
+        layers += [
+            part for step in neck.top_down for part in (step.reduce, step.upsample, module("Concat"), step.block)
+        ]
+        layers += [part for step in neck.bottom_up for part in (step.downsample, module("Concat"), step.block)]
+        layers = [renamed(each) for each in [*layers, model.head] if not isinstance(each, nn.Identity)]
+        torch.save({"epoch": -1, "ema": None, "model": module("Model", model=nn.Sequential(*layers))}, path)
+        del sys.modules["their_models"]
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize("name", ["yolov5n", "yolov5m-v5.0", "yolov5n-p2"])
+def test_a_checkpoint_loads_whole_and_is_converted_once(save_as_yolov5, tmp_path, monkeypatch, name):
+    source, target = (bench.build_model(name, 3, 0.06).eval() for _ in range(2))
+    path = save_as_yolov5(source, tmp_path / "theirs.pt")
+    assert bench.load_weights(target, path, tmp_path).share == 1
+    images = torch.rand(1, 3, 64, 64)
+    torch.testing.assert_close(target(images), source(images))
+    monkeypatch.delattr(start.yolov5_file, "read")
+    assert bench.load_weights(target, path, tmp_path).share == 1
+
+
+def test_a_run_records_the_share_loaded_and_is_keyed_by_the_files_content(save_as_yolov5, make_job, tmp_path):
+    first, second = (save_as_yolov5(bench.build_model("yolov5n", 80, 0.03, 0.1), tmp_path / f"{n}.pt") for n in "ab")
+    job = make_job(weights=first)
+    model = job.blueprint.build(3)
+    sizes = [sum(each.numel() for each in part.parameters()) for part in (model, model.head)]
+    assert job.run(CPU, "").record["share_loaded"] == pytest.approx(1 - sizes[1] / sizes[0])
+    key = job.key
+    assert make_job(weights=first.rename(tmp_path / "moved.pt")).key == key != make_job(weights=second).key
+    with pytest.raises(bench.InputError, match=r"fits only .* another model or width"):
+        make_job(weights=second, width=0.25).run(CPU, "")
+
+
+class Trap:
+    def __init__(self, call):
+        self.call = call
+
+    def __reduce__(self):
+        return self.call
+
+
+@pytest.mark.parametrize("way", ["system", "exec", "copy"])
+def test_code_in_a_checkpoint_is_never_run(tmp_path, way):
+    mark = tmp_path / "ran"
+    calls = {"system": (os.system, (f"touch {mark}",)), "exec": (exec, (f"open({str(mark)!r}, 'w')",))}
+    torch.save({"model": Trap(calls.get(way, (shutil.copy, (__file__, str(mark)))))}, tmp_path / "trap.pt")
+    with pytest.raises(bench.InputError, match=r"trap\.pt"):
+        bench.load_weights(bench.build_model("yolov5n", 1, 0.03), tmp_path / "trap.pt", tmp_path)
+    assert not mark.exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Not found</html>", None])
+def test_a_file_that_is_no_checkpoint_is_named(tmp_path, content):
+    torch.save({"a": torch.zeros(1)}, tmp_path / "w.pt") if content is None else (tmp_path / "w.pt").write_bytes(
+        content
+    )
+    with pytest.raises(bench.InputError, match=r"w\.pt: "):
+        bench.load_weights(bench.build_model("yolov5n", 1, 0.03), tmp_path / "w.pt", tmp_path)
+
+
+def test_a_paper_names_the_file_that_it_needs(scenes, tiny, tmp_path):
+    with pytest.raises(bench.InputError, match=r"yolov5m\.pt are missing. Download https://.*/v5\.0/yolov5m\.pt"):
+        bench.train("air-to-ground", scenes, settings=tiny, workspace=tmp_path)
+
+
+def test_imagenet_backbones_give_torchvisions_maps(tmp_path, monkeypatch):
+    images, vgg, resnet = (
+        torch.rand(1, 3, 32, 32),
+        models.vgg.make_layers(models.vgg.cfgs["D"]),
+        models.resnet50().eval(),
+    )
+    weights.write(tmp_path / "vgg16", vgg.state_dict(prefix="features."))
+    weights.write(tmp_path / "resnet50", resnet.state_dict())
+    monkeypatch.setattr(start, "_download", lambda name: (tmp_path / name).rename(tmp_path / f"{name}.safetensors"))
+    ssd, rcnn = (bench.build_model(name, 2).eval() for name in ("ssd", "faster-rcnn"))
+    bench.load_weights(ssd, "hf:vgg16"), bench.load_weights(rcnn, "hf:resnet50")
+    torch.testing.assert_close(ssd.features(images), vgg[:-1](images))
+    torch.testing.assert_close(rcnn.backbone.body(images)["3"], nn.Sequential(*list(resnet.children())[:-2])(images))
+
+
+def test_the_frozen_then_whole_schedule():
+    values = {"epochs": 10, "schedule": "steps", "frozen": 0.3, "lr": 1e-4, "warmup_epochs": 0, "warmup_batches": 0}
+    found = [rates(Recipe().with_values(values), 1000 * epoch, 1000) for epoch in range(10)]
+    assert [each.lr for each in found] == pytest.approx([1e-3, 1e-4, 1e-5, *[1e-4] * 3, *[1e-5] * 3, 1e-6])
+    assert [each.is_frozen for each in found] == [True] * 3 + [False] * 7
+
+
+def test_only_the_starting_weights_are_frozen_and_only_at_first(make_job, tmp_path):
+    features = bench.build_model("ssd", 3, 0.125).features.state_dict(prefix="features.")
+    weights.write(tmp_path / "start.safetensors", features)
+    settings = {"width": 0.125, "epochs": 2, "frozen": 0.5, "optimiser": "adam", "nominal_batch": 4}
+    trainer = make_job("ssd", weights=tmp_path / "start.safetensors", **settings).trainer(CPU)[0]
+    head = trainer.model.heads[0].weight.clone()
+
+    def is_as_loaded():
+        return all(torch.equal(trainer.model.state_dict()[name], each) for name, each in features.items())
+
+    trainer.train_epoch(0)
+    assert is_as_loaded() and not torch.equal(trainer.model.heads[0].weight, head)
+    trainer.train_epoch(1)
+    assert not is_as_loaded()
