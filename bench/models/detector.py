@@ -20,6 +20,7 @@ class Detector(nn.Module, ABC):
     """Images are (B, 3, H, W) RGB in 0-1, and boxes are in their pixels. `forward` is the network alone."""
 
     loss_is_mean = False  # YOLO's is a sum over the batch. Either way, a rate keeps its meaning as batches are summed.
+    needs_its_square = False  # it must predict on a square as large as in training, and not on a tighter frame
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Tensor) -> Loss:

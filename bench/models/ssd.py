@@ -58,6 +58,7 @@ class L2Norm(nn.Module):
 class Ssd(Detector):
     shapes: Tensor
     loss_is_mean = True
+    needs_its_square = True  # its coarse maps have so few cells that one more would move every default box
 
     def __init__(self, design: SsdDesign, classes: int, loss: LossSettings, size: int) -> None:
         super().__init__()

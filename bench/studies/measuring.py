@@ -83,8 +83,8 @@ class Judge:
     def latency(self, job: Job, run: Run) -> dict[str, Any]:
         """One image at a time, with NMS, on an image with a typical number of objects."""
         (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
-        speedups = Speedups.tuned(self.device, job.recipe)
-        return asdict(time_model(model_of(job.blueprint, run), framed_alone(picture), speedups, nms=True))
+        model, speedups = model_of(job.blueprint, run), Speedups.tuned(self.device, job.recipe)
+        return asdict(time_model(model, framed_alone(model, picture), speedups, nms=True))
 
 
 def _mean(values: np.ndarray) -> float | None:

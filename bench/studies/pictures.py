@@ -58,7 +58,7 @@ def grad_cam(model: Detector, picture: np.ndarray) -> np.ndarray:
 
     What is explained is the sum of the highest scores. The result has the picture's shape, with its peak at 255.
     """
-    images = framed_alone(picture)
+    images = framed_alone(model, picture)
     maps, scores = model.evidence(images)
     gradients = torch.autograd.grad(scores.flatten().topk(min(SUREST, scores.numel())).values.sum(), maps)
     levels = (

@@ -34,7 +34,7 @@ def detect(
     batches = np.split(order, range(BATCH, len(order), BATCH))
     found = []
     for batch in track(batches, "Predicting", len(batches)):
-        frame = _frame(sizes[batch])
+        frame = _frame(model, sizes[batch])
         at_once = max(1, CPU_PIXELS // frame.prod()) if speedups.device.type == "cpu" else BATCH
         for indices in np.split(batch, range(at_once, len(batch), at_once)):
             margins = (frame - sizes[indices]) // 2
@@ -50,13 +50,16 @@ def detect(
     return Detections(image, label, xywh.astype(float), score.astype(float))[np.argsort(image, kind="stable")]
 
 
-def framed_alone(picture: np.ndarray) -> torch.Tensor:
+def framed_alone(model: Detector, picture: np.ndarray) -> torch.Tensor:
     """One resized picture as a model's input, in the middle of its frame."""
     size = np.array([picture.shape[1::-1]])
-    return torch.from_numpy(_framed([picture], (_frame(size) - size) // 2, _frame(size))).permute(0, 3, 1, 2) / 255
+    frame = _frame(model, size)
+    return torch.from_numpy(_framed([picture], (frame - size) // 2, frame)).permute(0, 3, 1, 2) / 255
 
 
-def _frame(sizes: np.ndarray) -> np.ndarray:
+def _frame(model: Detector, sizes: np.ndarray) -> np.ndarray:
+    if model.needs_its_square:
+        return np.full(2, sizes.max())
     return 32 * np.ceil(sizes.max(axis=0) / 32 + 0.5).astype(int)
 
 

@@ -107,11 +107,12 @@ def test_weights_that_do_not_fit_are_named(tmp_path):
         weights.read_into(tmp_path / "w.safetensors", bench.build_model("yolov5n", 3, 0.03).state_dict())
 
 
-def test_detections_map_back_to_the_original_pixels():
+@pytest.mark.parametrize(("is_square", "shape"), [(False, (384, 672)), (True, (640, 640))])
+def test_detections_map_back_to_the_original_pixels(is_square, shape):
     shapes = []
 
     class FindsThePicture(Detector):
-        loss = None
+        loss, needs_its_square = None, is_square
 
         def predict(self, images, settings):
             shapes.append(tuple(images.shape[2:]))
@@ -123,5 +124,5 @@ def test_detections_map_back_to_the_original_pixels():
     found = detect(
         FindsThePicture(), lambda _: [picture], np.array([[1920, 1080]]), 640, PredictionSettings(), Speedups(CPU)
     )
-    assert shapes == [(384, 672)]  # as YOLOv5 validates 16:9
+    assert shapes == [shape]  # as YOLOv5 validates 16:9, or as SSD was trained
     assert (found.xywh.tolist(), found.label.tolist()) == ([[300, 90, 120, 60]], [2])
