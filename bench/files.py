@@ -88,7 +88,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary name for a file or folder, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    partial = path.with_name(f".partial-{os.urandom(6).hex()}.{path.name}")  # machines that share a disk share pids
     try:
         yield partial
         partial.replace(path)
@@ -96,6 +96,11 @@ def atomic(path: Path) -> Iterator[Path]:
         if partial.is_dir():
             shutil.rmtree(partial)
         partial.unlink(missing_ok=True)
+
+
+def partial_files(folder: Path, name: str = "*") -> list[Path]:
+    """What `atomic` leaves behind when its process is killed. Only whoever holds the folder's lock may delete them."""
+    return list(folder.glob(f".partial-*.{name}"))
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,17 +1,27 @@
-"""Finds installed papers through the `bench.papers` entry points, without importing their blocks."""
+"""Finds papers, through the `bench.papers` entry points and in a workspace, without importing their blocks."""
 
+import re
+import sys
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+from bench.errors import InputError, unknown
 from bench.files import read_yaml
+from bench.workspace import Location, Workspace
 
 Paper = dict[str, Any]
 
-OPTIONAL = ("changes", "recipe", "guesses", "tables", "plots", "unpublished", "quick", "downloads")
+FILE = "paper.yaml"
+OWN_PACKAGE = "bench_workspace"  # under which the folders in a workspace's papers/ are imported
+SECTIONS = ("changes", "recipe", "guesses", "tables", "plots", "unpublished", "quick", "downloads")
+DEFAULTS = {"title": "", "citation": "", "data": "", "protocol": "aitod"}
+
+_own: dict[str, Any] = {}  # the folder that was last looked in, and its papers
 
 
 @dataclass(frozen=True)
@@ -23,12 +33,20 @@ class Row:
     iou: float | None = None  # that a hit needs, in place of the protocol's
 
 
+def check_name(name: str, kind: str) -> None:
+    """Such names become files, modules and words of a command."""
+    if not re.fullmatch(r"[a-z][a-z0-9-]{0,39}", name):
+        raise InputError(f"{name!r} cannot name a {kind}. Use up to 40 small letters, digits and '-', a letter first.")
+
+
 def parsed(name: str, content: Paper) -> Paper:
     """The content of a `paper.yaml`, with every section present and each row as a `Row`."""
-    paper: Paper = {key: {} for key in OPTIONAL} | content | {"name": name}
+    paper: Paper = DEFAULTS | content | {key: content.get(key) or {} for key in SECTIONS} | {"name": name}
     rows: dict[str, Row] = {}
     for label, entry in content["rows"].items():
-        entry = {"changes": entry} if isinstance(entry, list) else entry
+        entry = entry if isinstance(entry, dict) else {"changes": entry or []}
+        for key in entry.keys() - {"base", "changes", "recipe", "of", "iou"}:
+            raise unknown(f"key of the row {label!r}:", key, ("base", "changes", "recipe", "of", "iou"))
         if "of" in entry:
             own = rows[entry["of"]]
             rows[label] = Row(
@@ -38,12 +56,51 @@ def parsed(name: str, content: Paper) -> Paper:
         base, changes = str(entry.get("base", paper["base"])), entry.get("changes", [])
         parts: list[str] = [base, *(f"{name}.{each}" if each in paper["changes"] else each for each in changes)]
         rows[label] = Row("+".join(parts), [base] * (base != paper["base"]) + changes, entry.get("recipe", {}))
+    if rows[paper["full_model"]].of:
+        raise InputError("the full model must be a row with runs of its own")
     return paper | {"rows": rows | {label: Row(None) for label in content.get("competitors", ())}}
 
 
+def _read(name: str, path: Path, package: str) -> Paper:
+    """A change's module may be named from the paper's own folder, as in `.blocks:GATE`."""
+    content = read_yaml(path)
+    try:
+        paper = parsed(name, content)
+        changes = {key: package + each if each.startswith(".") else each for key, each in paper["changes"].items()}
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except KeyError as error:
+        raise InputError(f"{path}: there is no {error} here, and one is needed.") from None
+    except (TypeError, AttributeError):
+        raise InputError(
+            f"{path}: each row is a list of changes, as in [p2, eiou], and each change a 'module:NAME'."
+        ) from None
+    return paper | {"changes": changes, "path": path}
+
+
 @cache
-def installed() -> dict[str, Paper]:
+def _from_entry_points() -> dict[str, Paper]:
     points = sorted(entry_points(group="bench.papers"), key=lambda point: point.name)
-    return {
-        point.name: parsed(point.name, read_yaml(Path(str(files(point.module))) / "paper.yaml")) for point in points
-    }
+    return {point.name: _read(point.name, Path(str(files(point.module))) / FILE, point.module) for point in points}
+
+
+def look_in(workspace: Location) -> None:
+    """From now on, this workspace's own papers are known too, and no other's."""
+    folder, found = Workspace(workspace).papers.resolve(), {}
+    for path in sorted(folder.glob(f"[!.]*/{FILE}")):
+        check_name(name := path.parent.name.replace("_", "-"), f"paper, as in {path.parent}")
+        if name in (*_from_entry_points(), "study"):
+            raise InputError(f"{path.parent}: the name {name!r} is taken. Rename the folder.")
+        found[name] = _read(name, path, f"{OWN_PACKAGE}.{path.parent.name}")
+    if _own.get("folder") != folder:
+        for module in [name for name in sys.modules if name.partition(".")[0] == OWN_PACKAGE]:
+            del sys.modules[module]
+        sys.modules[OWN_PACKAGE] = ModuleType(OWN_PACKAGE)
+        sys.modules[OWN_PACKAGE].__path__ = [str(folder)]
+    _own.update(folder=folder, papers=found)
+
+
+def installed() -> dict[str, Paper]:
+    if not _own:
+        look_in(".")
+    return _from_entry_points() | _own["papers"]

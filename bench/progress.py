@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from rich.console import Console
@@ -10,6 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 Item = TypeVar("Item")
 
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+_logs: list[Path] = []
 _bars = Progress(
     TextColumn("{task.description}", markup=False),
     BarColumn(),
@@ -26,6 +28,19 @@ _bars = Progress(
 
 def note(message: str) -> None:
     _console.print(message, soft_wrap=True)
+    for path in _logs:
+        with path.open("a", encoding="utf-8") as log:
+            print(message, file=log)
+
+
+@contextmanager
+def logged(path: Path) -> Iterator[None]:
+    """Add the notices to a file as well."""
+    _logs.append(path)
+    try:
+        yield
+    finally:
+        _logs.remove(path)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Where data, runs and reports live."""
+"""Where data, runs, reports and the user's own papers live."""
 
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ class Workspace:
         self.raw = self.root / "data" / "raw"
         self.prepared = self.root / "data" / "prepared"
         self.definitions = self.root / "data" / "datasets.yaml"
+        self.papers = self.root / "papers"
         self.runs = self.root / "runs"
         self.predictions = self.root / "predictions"
         self.reports = self.root / "reports"

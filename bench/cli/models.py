@@ -71,10 +71,13 @@ def cost(
     nms: Annotated[bool, Option("--nms", help="Include decoding and NMS.")] = False,
     device: options.Device = "auto",
     as_json: options.Json = False,
+    workspace: options.Workspace = HERE,
 ) -> None:
     """Count a model's parameters and operations, and time it."""
+    from bench import papers
     from bench.cli import printing
 
+    papers.look_in(workspace)
     counted = bench.cost(model, classes, size)
     timed = bench.latency(model, classes, size, batch, precision, nms, device) if latency else None
     if as_json:

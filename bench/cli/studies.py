@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import bench
 from bench.cli import options
@@ -14,7 +14,7 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="A smoke test: narrow models on easy synthetic frames.")] = False,
     data: Annotated[str | None, Option(help=f"{options.DATA_HELP} By default, the paper's.")] = None,
     rows: Annotated[str | None, Option(metavar="A,J", help="Train only these rows.")] = None,
-    seeds: Annotated[int, Option(help="Runs for each row. A verdict on a score needs three.")] = 1,
+    seeds: Annotated[int | None, Option(help="Runs for each row: 3, which a verdict needs, or 1 with --quick.")] = None,
     settings: options.Settings = None,
     attach: Annotated[
         list[str] | None,
@@ -22,6 +22,9 @@ def reproduce(
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and estimate their time.")] = False,
     device: options.Device = "auto",
+    jobs: options.Jobs = None,
+    slurm: options.Slurm = False,
+    sbatch: options.Sbatch = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Train a paper's rows, and render its tables and figures."""
@@ -35,7 +38,9 @@ def reproduce(
         printing.planned_runs(bench.dry_run(*request))
         return
     try:
-        study = bench.reproduce(*request, attach=options.attachments(attach))
+        study = bench.reproduce(
+            *request, attach=options.attachments(attach), jobs=jobs, slurm=options.for_slurm(slurm, sbatch)
+        )
     except MissingData as missing:
         printing.tables(missing.study)
         raise
@@ -47,16 +52,29 @@ def study(
     models: Annotated[list[str], Argument(help="Names from 'bench list models'. Gains are over the first.")],
     data: Annotated[str, Option(help=options.DATA_HELP)],
     base: Annotated[str, Option(help="The YOLOv5 on which the papers' changes are rebuilt.")] = "yolov5s",
-    seeds: Annotated[int, Option(help="Runs for each model. An interval needs three.")] = 1,
+    seeds: Annotated[int, Option(help="Runs for each model. An interval needs three.")] = 3,
     settings: options.Settings = None,
     device: options.Device = "auto",
+    jobs: options.Jobs = None,
+    slurm: options.Slurm = False,
+    sbatch: options.Sbatch = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Compare any models on one base, recipe and dataset."""
     from bench.cli import printing
     from bench.progress import note
 
-    result = bench.study(models, data, base, seeds, options.parsed(settings), device, workspace)
+    result = bench.study(
+        models,
+        data,
+        base,
+        seeds,
+        options.parsed(settings),
+        device,
+        workspace,
+        jobs=jobs,
+        slurm=options.for_slurm(slurm, sbatch),
+    )
     printing.tables(result)
     note(f"Tables and figures are in {result.folder}")
 
@@ -85,6 +103,34 @@ def plot(
 ) -> None:
     """Draw a figure from stored results, as PNG and PDF."""
     print(*bench.plot(name, paper, study, workspace), sep="\n")
+
+
+def report(workspace: options.Workspace = HERE) -> None:
+    """Write one page with every claim, table and figure."""
+    print(bench.report(workspace))
+
+
+def check(
+    update: Annotated[bool, Option("--update", help="Accept what is measured now as the baseline.")] = False,
+    seed: Annotated[int, Option(help="Of the short training.")] = 0,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Hold fresh counts, losses and a short training against the committed baseline."""
+    from bench.reporting.check import summary
+
+    result = bench.check(update, seed, workspace)
+    print(summary(result), end="")
+    raise Exit(0 if result.passed else 1)
+
+
+def new(
+    name: Annotated[str, Argument(help="Small letters, digits and '-'.")], workspace: options.Workspace = HERE
+) -> None:
+    """Start a paper of your own, with one example block."""
+    from bench.progress import note
+
+    print(bench.new_paper(name, workspace))
+    note(f"Edit its blocks.py and paper.yaml, then try 'bench reproduce {name} --quick'.")
 
 
 def listing(

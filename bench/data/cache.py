@@ -6,10 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from filelock import FileLock
 
 from bench.data.dataset import Dataset, Image
 from bench.data.images import map_pictures
-from bench.files import atomic
+from bench.files import atomic, partial_files
 from bench.progress import track
 
 GREY = 114
@@ -48,9 +49,12 @@ def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> Pixe
     sizes = resized_sizes(dataset.image_sizes, long_side)
     starts = np.cumsum([1, *sizes.prod(axis=1)])
     path = folder / f"{dataset.images_fingerprint}-{long_side}-{'area' if smooth else 'linear'}.rgb"
-    if not path.exists() or path.stat().st_size != 3 * starts[-1]:
-        with atomic(path) as partial, partial.open("wb") as file:
-            file.write(bytes([GREY] * 3))
-            for picture in track(resized(dataset.images, long_side, smooth), "Decoding", len(sizes)):
-                file.write(picture.tobytes())
+    with FileLock(path.with_suffix(".lock")):  # runs that start together wait for one to decode
+        if not path.exists() or path.stat().st_size != 3 * starts[-1]:
+            for left_over in partial_files(folder, path.name):
+                left_over.unlink()
+            with atomic(path) as partial, partial.open("wb") as file:
+                file.write(bytes([GREY] * 3))
+                for picture in track(resized(dataset.images, long_side, smooth), "Decoding", len(sizes)):
+                    file.write(picture.tobytes())
     return PixelCache(np.memmap(path, np.uint8, mode="r").reshape(-1, 3), starts, sizes)

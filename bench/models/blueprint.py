@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from pkgutil import resolve_name
+from typing import Any
 
+from bench.errors import InputError
 from bench.models import registry
-from bench.models.design import Design
+from bench.models.design import Change, Design
 from bench.models.detector import Detector
-from bench.models.fingerprint import fingerprint
+from bench.models.fingerprint import fingerprint, sources
 from bench.models.settings import LossSettings
+
+NOT_IN_TRAINING = ("predict", "evidence")
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Blueprint:
         base, *changes = name.split("+")
         paths = registry.changes()
         design = resolve_name(registry.BASELINES[base].design).with_changes(
-            {each: resolve_name(paths[each]) for each in changes}
+            {each: _change(each, paths[each]) for each in changes}
         )
         return cls(name, replace(design, width=width or design.width, depth=depth or design.depth))
 
@@ -35,14 +41,33 @@ class Blueprint:
         return self.named(registry.as_trained(self.name), self.design.width, self.design.depth)
 
     @cached_property
-    def training_code(self) -> str:
+    def _trained_parts(self) -> list[Any]:
         design = self.for_training().design
         slots = {name: value for name, value in vars(design).items() if name != "nms_overlap"}
-        return fingerprint([resolve_name(design.detector), slots], without_methods=("predict", "evidence"))
+        return [resolve_name(design.detector), slots]
+
+    @cached_property
+    def training_code(self) -> str:
+        return fingerprint(self._trained_parts, NOT_IN_TRAINING)
+
+    @property
+    def training_sources(self) -> dict[str, Any]:
+        base, *changes = registry.as_trained(self.name).split("+")
+        paths = [registry.BASELINES[base].design, *(registry.changes()[each] for each in changes)]
+        return sources(self._trained_parts, paths, NOT_IN_TRAINING)
 
     @cached_property
     def prediction_code(self) -> str:
         return fingerprint([resolve_name(self.design.detector), self.design])
+
+
+def _change(name: str, path: str) -> Change:
+    """An error inside a user's module keeps its traceback, which is what they need to mend it."""
+    module, _, attribute = path.partition(":")
+    change = getattr(import_module(module), attribute, None) if find_spec(module) else None
+    if not isinstance(change, Change):
+        raise InputError(f"The change {name!r} is said to be at {path}, and no Change is there.")
+    return change
 
 
 def build_model(

@@ -6,6 +6,8 @@ import inspect
 import sys
 from dataclasses import is_dataclass
 from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -24,10 +26,44 @@ def fingerprint(roots: Any, without_methods: tuple[str, ...] = ()) -> str:
     return digest([description, sorted(walk.sources.values())])
 
 
+def sources(roots: Any, paths: list[str], without_methods: tuple[str, ...] = ()) -> dict[str, Any]:
+    """What a fingerprint covers, and the statements at some `module:NAME` paths, as `is_unchanged` takes them."""
+    walk = _Walk(without_methods)
+    walk.describe(roots)
+    for module, name in ((sys.modules[path.split(":")[0]], path.split(":")[1]) for path in paths):
+        walk.modules |= {each: module for each in _statements(module) if name in _defined_by(each)}
+    found: dict[str, Any] = {}
+    for statement, module in walk.modules.items():
+        entry = found.setdefault(module.__name__, {"file": digest(inspect.getsource(module)), "statements": []})
+        entry["statements"].append(digest(_essence(statement, without_methods)[0]))
+    return {"without_methods": without_methods, "modules": found}
+
+
+def is_unchanged(recorded: dict[str, Any]) -> bool:
+    """Whether every recorded statement is still in its module. The modules are read, and not imported."""
+    for name, entry in recorded["modules"].items():
+        try:
+            spec = find_spec(name)
+            text = Path(str(spec and spec.origin)).read_text(encoding="utf-8")
+            if digest(text) != entry["file"] and not _digests(text, tuple(recorded["without_methods"])) >= {
+                *entry["statements"]
+            }:
+                return False
+        except (ImportError, OSError, SyntaxError, ValueError):
+            return False
+    return True
+
+
+@cache
+def _digests(text: str, without_methods: tuple[str, ...]) -> set[str]:
+    return {digest(_essence(statement, without_methods)[0]) for statement in ast.parse(text).body}
+
+
 class _Walk:
     def __init__(self, without_methods: tuple[str, ...]) -> None:
         self.without_methods = without_methods
         self.sources: dict[object, str] = {}
+        self.modules: dict[ast.stmt, ModuleType] = {}
 
     def describe(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -62,6 +98,7 @@ class _Walk:
     def _follow(self, module: ModuleType, statement: ast.stmt) -> None:
         if statement in self.sources:
             return
+        self.modules[statement] = module
         self.sources[statement], names = _essence(statement, self.without_methods)
         for name, attribute in names:
             self._follow_name(module, name, attribute)
@@ -117,4 +154,14 @@ def _essence(statement: ast.stmt, without_methods: tuple[str, ...]) -> tuple[str
             names.append((node.id, None))
         elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
             names.append((node.value.id, node.attr))
-    return ast.unparse(bare), names
+    return str(_shape(bare)), names
+
+
+def _shape(node: Any) -> Any:
+    """The same in every version of Python, which neither `ast.unparse` nor `ast.dump` is."""
+    if isinstance(node, ast.AST):
+        return [
+            type(node).__name__,
+            {key: _shape(each) for key, each in ast.iter_fields(node) if each not in (None, [])},
+        ]
+    return [_shape(each) for each in node] if isinstance(node, list) else node

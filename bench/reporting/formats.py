@@ -91,7 +91,16 @@ def _markdown(table: Table) -> str:
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "×": r"$\times$", "±": r"$\pm$", "\n": " "}
+    | {
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "[": "{[}",
+        "]": "{]}",
+        "×": r"$\times$",
+        "±": r"$\pm$",
+        "†": r"$^\dagger$",
+        "\n": " ",
+    }
 )
 
 

@@ -9,7 +9,7 @@ from bench.models import registry
 from bench.reporting.formats import Panel, Table
 from bench.studies.results import list_studies
 from bench.training.recipe import CHOICES, Recipe
-from bench.training.runs import list_runs
+from bench.training.runs import list_runs, state
 from bench.workspace import Location, Workspace
 
 Rows = Iterator[list[str]]
@@ -40,8 +40,8 @@ def _datasets(workspace: Location) -> Rows:
 
 def _runs(workspace: Location) -> Rows:
     for run in list_runs(workspace):
-        record, state = run.record, "done" if run.is_finished else "unfinished"
-        yield [run.folder.name, state, record["model"], record["data"]["name"], str(record["seed"]), run.outline]
+        record, status = run.record, state(run.folder)
+        yield [run.folder.name, status, record["model"], record["data"]["name"], str(record["seed"]), run.outline]
 
 
 def _studies(workspace: Location) -> Rows:
@@ -71,6 +71,7 @@ def listing(kind: str | None = None, workspace: Location = ".") -> Table:
     """One kind of thing or, by default, the papers, models, datasets and runs."""
     if kind is not None and kind not in KINDS:
         raise unknown("list", kind, KINDS)
+    papers.look_in(workspace)
     kinds = [kind] if kind else ["papers", "models", "datasets", "runs"]
     panels = [Panel("", KINDS[each][0], list(KINDS[each][1](workspace))) for each in kinds]
     records = [dict(zip(map(str.lower, panel.header), row, strict=True)) for panel in panels for row in panel.rows]

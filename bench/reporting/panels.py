@@ -17,7 +17,8 @@ def _measured(cell: Cell | None) -> str:
         return "-" if cell.kind == "value" else ""
     metric, (mean, margin) = metric_named(cell.metric), cell.measured
     text = f"{mean / metric.unit:{'+' if cell.kind == 'gain' else ''}z.{metric.digits}f}"
-    return text if margin is None else f"{text}±{margin / metric.unit:.{metric.digits}f}"
+    mark = "†" if cell.kind == "gain" and cell.measured.excludes_zero else ""
+    return text if margin is None else f"{text}±{margin / metric.unit:.{metric.digits}f}{mark}"
 
 
 def _claimed(cell: Cell | None) -> str:

@@ -3,18 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
+from filelock import FileLock
 
+from bench import papers
 from bench.errors import InputError
 from bench.files import write_text
 from bench.progress import note, track
 from bench.reporting.plots import plot_of, why_not
+from bench.reporting.report import write_metrics
 from bench.reporting.tables import table_names, table_of
 from bench.studies.exhibits import as_paper
-from bench.studies.launch import Attachments, run_study
+from bench.studies.gather import Attachments, gather, score_attached
+from bench.studies.launch import Where, train
+from bench.studies.measuring import Judge
 from bench.studies.plan import StudyPlan, datasets_of, how_to_get, paper_named, plan_studies
 from bench.studies.results import Study
-from bench.training.speedups import choose_device
 from bench.workspace import Location
 
 
@@ -31,25 +34,31 @@ def reproduce(
     quick: bool = False,
     data: Location | None = None,
     rows: Sequence[str] | None = None,
-    seeds: int = 1,
+    seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
     workspace: Location = ".",
     *,
     attach: Attachments | None = None,
+    jobs: int | None = None,
+    slurm: Mapping[str, Any] | None = None,
 ) -> Study:
     """Train the rows that have no run yet, score and count them all, and render into `reports/PAPER/STUDY/`.
 
     Without `data`, each of the paper's sets that is at hand gets a study, and that of its main set is returned.
     """
-    chosen, source = choose_device(device), paper_named(paper)
+    where, source = Where(device, jobs, slurm), paper_named(paper, workspace)
+    where.checked()
     main, *others = plan_studies(source, quick, data, rows, seeds, settings, workspace)
-    result = _rendered(main, chosen, attach)
+    result, failure = _carried_out(main, where, attach)
     for plan in others:
-        note(f"The study on the paper's other data is in {_rendered(plan, chosen).folder}")
+        failure = _carried_out(plan, where)[1] or failure
+        note(f"The study on the paper's other data is in {plan.folder}")
     for name in datasets_of(source)[1:] if data is None and not quick else ():
         if instructions := how_to_get(source, name, main.workspace):
             note(f"Some of the paper's tables need other data. {instructions}")
+    if failure:
+        raise failure
     if main.missing:
         raise MissingData(main.missing, result)
     return result
@@ -59,25 +68,43 @@ def study(
     models: Sequence[str],
     data: Location,
     base: str = "yolov5s",
-    seeds: int = 1,
+    seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
     workspace: Location = ".",
+    *,
+    jobs: int | None = None,
+    slurm: Mapping[str, Any] | None = None,
 ) -> Study:
     """Train any models on one base, recipe and dataset, and render their gains over the first."""
-    chosen = choose_device(device)
+    papers.look_in(workspace)
+    (where := Where(device, jobs, slurm)).checked()
     (plan,) = plan_studies(as_paper(models, base), False, data, None, seeds, settings, workspace)
     if plan.missing:
         raise InputError(plan.missing)
-    return _rendered(plan, chosen)
+    result, failure = _carried_out(plan, where)
+    if failure:
+        raise failure
+    return result
 
 
-def _rendered(plan: StudyPlan, device: torch.device, attach: Attachments | None = None) -> Study:
-    result, has_changed = run_study(plan, device, attach)
+def _carried_out(plan: StudyPlan, where: Where, attach: Attachments | None = None) -> tuple[Study, Exception | None]:
+    """The study, with every run that succeeded, and the error for any that did not."""
+    judge = Judge(plan.truth, plan.source["protocol"], where.checked()) if plan.dataset else None
+    attached = score_attached(plan, judge, attach or {})  # first, so that a bad file costs no training
+    if plan.quick:
+        note("This is a smoke test: narrow models, easy synthetic frames and a short schedule.")
+    failure = None if plan.missing else train(plan, where)
+    with FileLock(plan.workspace.cache / f"study-{plan.paper}-{plan.name}.lock"):
+        _render(result := gather(plan, judge, attached))
+    return result, failure
+
+
+def _render(result: Study) -> None:
+    write_metrics(result)
     for name in table_names(result):
         write_text(result.folder / f"{name}.md", table_of(result, name).render("md"))
     drawable = [name for name in result.results["plots"] if not why_not(result, name)]
-    stale = [name for name in drawable if has_changed or not (result.folder / f"{name}.pdf").exists()]
+    stale = [name for name in drawable if not (result.folder / f"{name}.pdf").exists()]
     for name in track(stale, "Drawing", len(stale)):
         plot_of(result, name)
-    return result

@@ -78,6 +78,7 @@ def _notes(study: Study, layout: Layout, protocol: str) -> list[str]:
         )
     if any(run["seed"] >= 2 for run in runs):
         notes.append("± is half of a 95% t interval. It covers the noise between seeds, and nothing else.")
+        notes.append("† marks a gain whose interval excludes zero. No other can be told from noise.")
     elif runs:
         notes.append("With fewer than three seeds, a gain cannot be told from noise.")
     if data["other_version"]:
@@ -147,4 +148,5 @@ def _record(study: Study, name: str, protocol: str, cell: Cell) -> dict[str, Any
         "split": data.get("split"),
         "protocol": metric_named(cell.metric).protocol or protocol,
         "over": cell.over,
+        "excludes_zero": cell.measured.excludes_zero if cell.measured and cell.over else None,
     }

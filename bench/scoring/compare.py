@@ -1,6 +1,7 @@
 """Whether two sets of predictions differ by more than the choice of images could explain."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from bench.workspace import Location
 RESAMPLES = range(100, 100_001)
 AT_ONCE = 50
 FEW_SCENES = 30
+DEVKIT_TILE = re.compile(r"(.+)__[\d.]+__\d+___\d+")  # scene, scale, left, top
 
 
 class Difference(NamedTuple):
@@ -75,7 +77,10 @@ def compare(
 def bootstrap(truth: Dataset, first: Evaluation, second: Evaluation, resamples: int, seed: int) -> Comparison:
     """Both are matched once. A resample then only changes how often each image counts, for both alike."""
     # Tiles of one scene overlap, so they are drawn together.
-    owners = [str(image.path) if image.window else f"/{index}" for index, image in enumerate(truth.images)]
+    owners = [
+        str(image.path) if image.window else tile[1] if (tile := DEVKIT_TILE.fullmatch(image.name)) else f"/{index}"
+        for index, image in enumerate(truth.images)
+    ]
     scene = np.unique(owners, return_inverse=True)[1]
     scenes = int(scene.max()) + 1
 

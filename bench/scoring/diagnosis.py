@@ -81,8 +81,10 @@ def diagnose(
     if not (present := np.flatnonzero(measured.has_truths[0, 0]).tolist()):
         raise InputError(f"{truth}: there are no objects to find.")
     if confidence is None:
-        precision, recall = by_confidence(evaluation)
-        confidence = round(float(CUTS[best_cut(precision[present], recall[present])]), 3)
+        low, high = detections.score.min(initial=0), detections.score.max(initial=1)
+        cuts = low + (high - low) * CUTS
+        precision, recall = by_confidence(evaluation, cuts)
+        confidence = float(np.floor(1000 * cuts[best_cut(precision[present], recall[present])]) / 1000)
 
     outcomes = outcomes_at(evaluation, confidence)
     name, split_name = Path(submission.path).resolve().stem, f", {part.splits[0]} split" * (part.splits != ["all"])
@@ -93,7 +95,7 @@ def diagnose(
         confidence,
         part.classes,
         size_names(chosen),
-        _counts(chosen, outcomes, len(part.classes)),
+        _counts(chosen, outcomes, part),
         confusion_matrix(chosen, outcomes, len(part.classes)),
         {part.classes[label]: curve for label, curve in precision_curves(evaluation).items()},
         {part.classes[label]: float(measured.ap[0, 0, label, 0]) for label in present},
@@ -130,11 +132,12 @@ def outcomes_at(evaluation: Evaluation, confidence: float) -> Outcomes:
     return Outcomes(Boxes.joined(truths), np.concatenate(found_truths), found[order], np.concatenate(hits)[order])
 
 
-def _counts(protocol: Protocol, outcomes: Outcomes, classes: int) -> np.ndarray:
+def _counts(protocol: Protocol, outcomes: Outcomes, dataset: Dataset) -> np.ndarray:
     """An object is found or missed. A false alarm gets the first kind that fits, under its own class and size."""
     truth, is_found, found, is_hit = outcomes
     alarms = found[~is_hit]
-    absorbing = replace(truth, difficult=np.ones(len(truth), dtype=int), crowd=np.zeros(len(truth), dtype=bool))
+    objects = dataset.boxes[~dataset.boxes.crowd]  # those too that the protocol does not ask for
+    absorbing = replace(objects, difficult=np.ones(len(objects), dtype=int))
 
     def touches(truth: Boxes, alarms: Detections) -> np.ndarray:
         """1 from an IoU of NEAR with some object, and 3 from 0.5."""
@@ -142,10 +145,10 @@ def _counts(protocol: Protocol, outcomes: Outcomes, classes: int) -> np.ndarray:
 
     any_class, own_class = touches(absorbing, alarms), np.zeros(len(alarms), dtype=int)
     for label in np.unique(alarms.label):
-        own_class[alarms.label == label] = touches(absorbing[truth.label == label], alarms[alarms.label == label])
+        own_class[alarms.label == label] = touches(absorbing[objects.label == label], alarms[alarms.label == label])
     kind = np.select([own_class == 3, any_class == 3, any_class == 1], [DUPLICATE, CONFUSED, MISLOCATED], BACKGROUND)
 
-    counts = np.zeros((classes, len(protocol.sizes), len(KINDS)), dtype=int)
+    counts = np.zeros((len(dataset.classes), len(protocol.sizes), len(KINDS)), dtype=int)
     borders = [high**2 for _, _, high in protocol.sizes[:-1]]
     np.add.at(counts, (truth.label, np.searchsorted(borders, truth.area), np.where(is_found, FOUND, MISSED)), 1)
     np.add.at(counts, (alarms.label, np.searchsorted(borders, alarms.xywh[:, 2:].prod(axis=1)), kind), 1)

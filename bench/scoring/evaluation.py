@@ -35,7 +35,7 @@ class Evaluation:
     def __init__(self, protocol: Protocol, dataset: Dataset, detections: Detections) -> None:
         self.protocol, self.images = protocol, len(dataset.images)
         truth, rows, place, self.over_cap, self.in_regions = select(protocol, dataset, detections)
-        areas = np.array([(0, 1e5), *(size[1:] for size in protocol.sizes)]) ** 2
+        areas = np.array([(0, np.inf), *(size[1:] for size in protocol.sizes)]) ** 2
         self.classes: list[MatchedClass] = []
         classes = len(dataset.classes)
         truths, founds = _by_label(truth, np.arange(len(truth)), classes), _by_label(detections, rows, classes)

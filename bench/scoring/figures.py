@@ -103,15 +103,15 @@ def _recall_within(limit: int, evaluation: Evaluation, truth: Dataset, detection
     return np.array(hits) / truths / len(protocol.thresholds)
 
 
-def by_confidence(evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
-    """Precision and recall at the first threshold, (classes, CUTS), interpolated against the score as YOLOv5 does."""
-    precision, recall = np.zeros((2, len(evaluation.classes), len(CUTS)))
+def by_confidence(evaluation: Evaluation, cuts: np.ndarray = CUTS) -> tuple[np.ndarray, np.ndarray]:
+    """Precision and recall at the first threshold, (classes, cuts), interpolated against the score as YOLOv5 does."""
+    precision, recall = np.zeros((2, len(evaluation.classes), len(cuts)))
     for label, each in enumerate(evaluation.classes):
         counts = each.matches.ignored[0] & 1 == 0
         hits, score = (each.matches.hit[0, counts] & 1).cumsum(), each.found.score[counts]
         if len(hits):
-            precision[label] = np.interp(-CUTS, -score, hits / np.arange(1, len(hits) + 1), left=1)
-            recall[label] = np.interp(-CUTS, -score, hits / max(1, each.counted[0].sum()), left=0)
+            precision[label] = np.interp(-cuts, -score, hits / np.arange(1, len(hits) + 1), left=1)
+            recall[label] = np.interp(-cuts, -score, hits / max(1, each.counted[0].sum()), left=0)
     return precision, recall
 
 

@@ -14,6 +14,8 @@ from bench.scoring.protocols import AITOD, COCO, PROTOCOLS, Protocol, all_protoc
 from bench.scoring.selection import select
 from bench.workspace import Location
 
+DOTA_CLASSES = {"dota": 15, "dota-v1.5": 16}
+
 
 def score(
     truth: Location,
@@ -46,7 +48,7 @@ def score(
 
             note(f"Running pycocotools for {each.name}. On a large set it takes minutes.")
             scores[each.name] = replace(scores[each.name], reference=by_pycocotools(each, part, found))
-    if protocol == "all" and part.boxes.area.size:
+    if protocol == "all" and None not in (each.figures["AP50"] for each in scores.values()):
         gaps = explain(submission.under(protocol_for(part)), chosen, part, found)
         scores = {name: replace(each, gaps=gaps[name]) for name, each in scores.items()}
     return scores
@@ -68,6 +70,11 @@ def announce(protocol: Protocol, truth: Dataset, submission: Submission, over_ca
             note(
                 f"As in its toolkit, the first rows of a file count. Sorting by score would keep {lost:,} better ones."
             )
-    absent = [each for label, each in enumerate(truth.classes) if label not in truth.boxes.label]
-    if absent and protocol.mean == "all classes":
-        note(f"Under {name}, a class without truths scores 0 and lowers the mean: {', '.join(absent)}.")
+    if protocol.mean != "all classes":
+        return
+    asked_for = select(protocol, truth, found).truth
+    present = set(asked_for.label[asked_for.difficult == 0].tolist())
+    if absent := [each for label, each in enumerate(truth.classes) if label not in present]:
+        note(f"Under {name}, a class without truths that count scores 0 and lowers the mean: {', '.join(absent)}.")
+    if name == truth.protocol and len(truth.classes) < DOTA_CLASSES.get(name, 0):
+        note(f"The mean is over {len(truth.classes)} classes. DOTA's own script divides by {DOTA_CLASSES[name]}.")

@@ -37,17 +37,17 @@ def dry_run(
     quick: bool = False,
     data: Location | None = None,
     rows: Sequence[str] | None = None,
-    seeds: int = 1,
+    seeds: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
     workspace: Location = ".",
 ) -> list[PlannedRun]:
     """The runs that `reproduce` would make with these arguments. Times a few steps, and trains nothing."""
     chosen, planned = choose_device(device), []
-    for plan in plan_studies(paper_named(paper), quick, data, rows, seeds, settings, workspace):
+    for plan in plan_studies(paper_named(paper, workspace), quick, data, rows, seeds, settings, workspace):
         if plan.missing:
             note(plan.missing)
-        jobs = [(row, seed) for seed in range(seeds) for row in plan.rows]
+        jobs = [(row, seed) for seed in range(plan.seeds) for row in plan.rows]
         done = {(row, seed): not plan.missing and bool(plan.job(row, seed).finished()) for row, seed in jobs}
         seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)
         name = plan.dataset.name if plan.dataset else plan.source["data"]

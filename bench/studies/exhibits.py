@@ -31,12 +31,21 @@ def tables(plan: StudyPlan) -> dict[str, dict[str, Any]]:
     }
 
 
-def plots(paper: papers.Paper) -> dict[str, dict[str, Any]]:
+def plots(plan: StudyPlan) -> dict[str, dict[str, Any]]:
     """By default a figure shows the baseline and the full model. A paper leaves one out by setting it to null."""
+    paper = plan.source
     rows = [label for label, row in paper["rows"].items() if row.model and not row.of]
     pair = list(dict.fromkeys([rows[0], paper["full_model"]]))
     layouts = {name: {"title": title} for name, title in PLOTS.items()} | paper["plots"]
-    return {name: {"rows": rows if name in OF_EVERY_ROW else pair} | each for name, each in layouts.items() if each}
+    return {
+        name: {
+            "rows": rows if name in OF_EVERY_ROW else pair,
+            "has_its_data": plan.has_data(each.get("data", paper["data"])),
+        }
+        | each
+        for name, each in layouts.items()
+        if each
+    }
 
 
 def as_paper(models: Sequence[str], base: str) -> papers.Paper:

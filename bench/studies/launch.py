@@ -1,155 +1,139 @@
-"""Trains what a study still lacks, and gathers its results."""
+"""Trains what a study still lacks: in this process, in one for each place on the local devices, or through Slurm."""
 
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from queue import SimpleQueue
+from typing import Any, NamedTuple
 
 import torch
 
-from bench.data.manifest import OTHER_VERSION
-from bench.errors import InputError, unknown
-from bench.files import write_json, write_text
-from bench.models.cost import CONVENTION
+from bench.errors import InputError, TrainingError
 from bench.progress import note, track
-from bench.scoring.inputs import read_submission
-from bench.studies import counts, exhibits, pictures
-from bench.studies.measuring import Entry, Judge, statistics
-from bench.studies.plan import MAX_SEEDS, StudyPlan
-from bench.studies.results import FORMAT, RESULTS, Study
-from bench.workspace import Location
+from bench.studies import counts
+from bench.studies.plan import StudyPlan
+from bench.studies.task import Task
+from bench.training import runs
+from bench.training.job import Job
+from bench.training.speedups import choose_device
 
-Attachments = Mapping[str, Sequence[Location]]  # for a competitor's row, one file of predictions a seed
-
-
-def run_study(plan: StudyPlan, device: torch.device, attach: Attachments | None = None) -> tuple[Study, bool]:
-    """The study, and whether its results differ from those that were stored."""
-    folder = plan.workspace.reports / plan.paper / plan.name
-    judge = Judge(plan.truth, plan.source["protocol"], device) if plan.dataset else None
-    attached = _attached(plan, judge, attach or {})  # first, so that a bad file costs no training
-    if plan.quick:
-        note("This is a smoke test: narrow models, easy synthetic frames and a short schedule.")
-    if not plan.missing:
-        _train(plan, device)
-
-    stored = Study.open(folder).results if (folder / RESULTS).exists() else {"rows": {}}
-    labels, plots = plan.source["rows"], exhibits.plots(plan.source)
-    rows = {
-        label: _row(plan, label, stored["rows"].get(label, {}), judge) | attached.get(label, {})
-        for label in track(labels, "Counting and scoring", len(labels))
-    }
-    results = {
-        "format": FORMAT,
-        "paper": plan.paper,
-        "quick": plan.quick,
-        "written": datetime.now(UTC).isoformat(),
-        "data": judge and _data(plan, judge),
-        "departures": plan.departures(),
-        "recipe": plan.recipe.to_json(),
-        "cost_convention": CONVENTION,
-        **{key: plan.source[key] for key in ("citation", "protocol", "base", "guesses")},
-        "tables": exhibits.tables(plan),
-        "plots": plots,
-        "rows": rows,
-    }
-    if plan.quick:
-        write_text(folder / ".gitignore", "*\n")
-    write_json(folder / RESULTS, results)
-    study = Study.open(folder)
-    if plan.dataset and judge:
-        explained = study.drawn_rows("gradcam") if "gradcam" in plots else []
-        jobs = [
-            plan.job(row, 0) for row in explained if plan.source["rows"][row].model and not plan.missing_weights(row)
-        ]
-        pictures.store(folder, plan.dataset, judge, jobs)
-    return study, study.results != stored | {"written": results["written"]}
+MOST_JOBS = 64
+# Several runs share a GPU while their batches together stay under this many GFLOPs, which is about that of one
+# YOLOv5s at its usual size. So they need no more memory than that, and one can validate while another trains.
+SHARED_GFLOPS, MOST_SHARING, ROOM = 300, 4, 3 * 2**30
 
 
-def _train(plan: StudyPlan, device: torch.device) -> None:
+class Where(NamedTuple):
+    device: str = "auto"
+    jobs: int | None = None  # runs at once on each device
+    slurm: Mapping[str, Any] | None = None  # options for sbatch, if the runs go there
+
+    def checked(self) -> torch.device:
+        """The device of this process."""
+        if self.jobs is not None and not 1 <= self.jobs <= MOST_JOBS:
+            raise InputError(f"--jobs must be from 1 to {MOST_JOBS}, not {self.jobs}.")
+        return choose_device("auto" if self.slurm is not None and self.device != "cpu" else self.device)
+
+
+def train(plan: StudyPlan, where: Where) -> Exception | None:
+    """A run that fails does not stop the others. The error that names their logs is returned, to be raised last."""
     jobs = [(row, plan.job(row, seed)) for seed in range(plan.seeds) for row in plan.rows]
     distinct = {job.key: (row, job) for row, job in jobs}  # rows that differ only in their NMS share a run
-    pending = [(row, job) for row, job in distinct.values() if not job.finished()]
-    note(f"Study {plan.name}: {len(pending)} of {len(distinct)} runs to train.")
-    for count, (row, job) in enumerate(track(pending, "Runs", len(pending)), start=1):
-        job.run(device, f"[{count}/{len(pending)}] Row {row}" + (f", seed {job.seed}" if plan.seeds > 1 else ""))
-
-
-def _attached(plan: StudyPlan, judge: Judge | None, attach: Attachments) -> dict[str, dict[str, list[Entry]]]:
-    competitors = [label for label, row in plan.source["rows"].items() if not row.model]
-    for label in attach.keys() - competitors:
-        raise unknown("competitor", label, competitors)
-    if attach and judge is None:
-        raise InputError(f"Predictions cannot be scored without the data. {plan.missing}")
-
-    def entry(seed: int, path: Location) -> Entry:
-        assert judge is not None
-        found = read_submission(path, judge.truth, None).detections
-        return {"key": None, "seed": seed, "file": Path(path).name, "history": [], **judge.of_detections(found)}
-
-    return {label: {"runs": [entry(*each) for each in enumerate(paths)]} for label, paths in attach.items()}
-
-
-def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | None) -> dict[str, Any]:
-    row = plan.source["rows"][label]
-    described = {
-        "model": row.model,
-        "changes": row.changes,
-        "of": row.of,
-        "recipe": {},
-        "cost": None,
-        "trained_cost": None,
+    waiting = [(row, job) for row, job in distinct.values() if not job.finished()]
+    note(f"Study {plan.name}: {len(waiting)} of {len(distinct)} runs to train.")
+    pending = {
+        f"[{count}/{len(waiting)}] Row {row}" + f", seed {job.seed}" * (plan.seeds > 1): job
+        for count, (row, job) in enumerate(waiting, start=1)
     }
-    kept = {"latency": stored.get("latency"), "runs": stored.get("runs", [])}
-    if not row.model:
-        return described | kept
-    common = plan.recipe.values()
-    described["recipe"] = {key: value for key, value in plan.recipe_of(label).values().items() if value != common[key]}
-    described["cost"] = counts.as_published(plan, label)
-    if judge is None:
-        return described | kept
-    described["trained_cost"] = counts.as_trained(plan, label)
-    if plan.missing_weights(label):
-        return described | kept
+    errors: list[Exception] = []
+    if pending and where.slurm is not None:
+        from bench.studies import slurm
 
-    runs, job = _runs(plan, label, kept["runs"], judge), plan.job(label, 0)
-    latency = kept["latency"] if runs[:1] == kept["runs"][:1] else None
-    if not latency and not row.of and (run := job.finished()):
-        latency = judge.latency(job, run)
-    return described | {"latency": latency, "runs": runs}
+        slurm.run([replace(task, device=where.device) for task in _tasks(plan, pending)], where.slurm, plan.workspace)
+    elif len(pending) > 1 and len(places := _places(plan, where)) > 1:
+        _in_processes(_tasks(plan, pending), places, plan)
+    else:
+        errors = _here(pending, where.checked())
 
-
-def _runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> list[Entry]:
-    """Every seed that has a result, asked for now or earlier. A stored result outlives the folder of its run."""
-    by_key, row, entries = {entry["key"]: entry for entry in stored}, plan.source["rows"][label], []
-    for seed in range(MAX_SEEDS):
-        job = plan.job(label, seed)
-        if by_key.get(job.key, {}).get("stamp") != judge.stamp(job, row.iou) and (run := job.finished()):
-            by_key[job.key] = judge.of_run(job, run, row.iou) | ({"history": []} if row.of else {})
-        if job.key not in by_key:
-            break
-        entries.append(by_key[job.key])
-    return entries
+    failed = [f"{title}: {runs.failure(job.folder)}" for title, job in pending.items() if not job.finished()]
+    if not failed:
+        return None
+    kind = InputError if errors and all(isinstance(each, InputError) for each in errors) else TrainingError
+    return kind(
+        "\n  ".join([f"{len(failed)} of {len(pending)} runs failed. The same command tries them again.", *failed])
+    )
 
 
-def _data(plan: StudyPlan, judge: Judge) -> dict[str, Any]:
-    dataset, test = plan.dataset, judge.truth
-    assert dataset is not None
+def _here(pending: dict[str, Job], device: torch.device) -> list[Exception]:
+    errors, left = [], dict(pending)
+    for _ in track(pending, "Runs", len(pending)):
+        # One that another command is training comes last, so that the two share the work.
+        title = next((title for title, job in left.items() if not runs.is_running(job.folder)), next(iter(left)))
+        try:
+            left.pop(title).run(device, title)
+        except Exception as error:  # a user's block may raise anything
+            note(f"{title} failed: {error}")
+            errors.append(error)
+    return errors
 
-    def also_in(split: str) -> int:
-        checksums = {image.checksum for image in dataset.split(split).images}
-        return sum(image.checksum in checksums for image in test.images)
 
-    shown = {index: test.images[index] for indices in judge.shown.values() for index in indices}
-    return {
-        "name": dataset.name,
-        "classes": dataset.classes,
-        "split": test.splits[0],
-        "images": len(test.images),
-        "also_in_train": also_in("train"),
-        "also_in_val": also_in("val"),
-        "fingerprints": dataset.fingerprints,
-        "other_version": str(notice) if (notice := dataset.notice(OTHER_VERSION)) else None,
-        "statistics": statistics(dataset),
-        "shown": judge.shown,
-        "examples": {index: [image.name, image.width, image.height] for index, image in shown.items()},
-    }
+def _tasks(plan: StudyPlan, pending: dict[str, Job]) -> list[Task]:
+    data, split, root = str(plan.location), plan.truth.splits[0], str(plan.workspace.root)
+    return [
+        Task(job.key, title, job.model, data, split, job.recipe.to_json(), job.seed, root)
+        for title, job in pending.items()
+    ]
+
+
+def _places(plan: StudyPlan, where: Where) -> list[str]:
+    """A device for each run that may train at once."""
+    device = where.checked()
+    if device.type == "cpu":
+        return ["cpu"] * (where.jobs or 1)
+    gpus = range(torch.cuda.device_count()) if where.device in ("auto", "cuda") else [device.index]
+    load = max(counts.as_trained(plan, row)["gflops"] for row in plan.rows) * plan.recipe.plan.batch
+    room = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) // ROOM
+    sharing = where.jobs or max(1, min(MOST_SHARING, int(SHARED_GFLOPS / load), room, _cores() // (2 * len(gpus))))
+    return [f"cuda:{gpu}" for _ in range(sharing) for gpu in gpus]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _in_processes(tasks: list[Task], places: list[str], plan: StudyPlan) -> None:
+    free: SimpleQueue[str] = SimpleQueue()
+    for place in places:
+        free.put(place)
+    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, _cores() // len(places)))}
+    started: list[subprocess.Popen[str]] = []
+
+    def run(task: Task) -> None:
+        place = free.get()
+        try:
+            process = subprocess.Popen(
+                replace(task, device=place).command(), stderr=subprocess.PIPE, text=True, env=environment
+            )
+            started.append(process)
+            for line in process.stderr or ():
+                if line.startswith(task.title):  # the rest is about the data, and has been said
+                    note(line.rstrip())
+            if process.wait() < 0:
+                with suppress(OSError):
+                    runs.mark_failed(plan.workspace.runs / task.key, f"it was ended by signal {-process.returncode}")
+        finally:
+            free.put(place)
+
+    note(f"{len(places)} at once, on {', '.join(dict.fromkeys(places))}.")
+    threads = ThreadPoolExecutor(len(places))
+    try:
+        list(track(threads.map(run, tasks), "Runs", len(tasks)))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for process in started:
+            process.send_signal(signal.SIGINT)  # does nothing to one that has ended
+        threads.shutdown()

@@ -43,14 +43,14 @@ class Judge:
         code = [Path(__file__), Path(examples.__file__), *sorted(Path(bench.scoring.__file__).parent.glob("*.py"))]
         return digest([labels, self.protocol.name, [checksum(path) for path in code]])
 
-    def stamp(self, job: Job, iou: float | None) -> str:
-        """Changes whenever the same run might be scored differently."""
-        return digest([self._basis, detections_key(job, self.truth), iou])
+    def stamp(self, job: Job, run: Run, iou: float | None) -> str:
+        """Changes whenever the run might be scored differently, and when it is trained again."""
+        return digest([self._basis, detections_key(job, self.truth), iou, run.record["started"]])
 
     def of_run(self, job: Job, run: Run, iou: float | None) -> Entry:
         kept = {key: run.record[key] for key in ("seed", "environment", "best_epoch", "history")}
         found = stored_detections(job, run, self.truth, self.device)
-        return {"key": job.key, "stamp": self.stamp(job, iou), **self.of_detections(found, iou), **kept}
+        return {"key": job.key, "stamp": self.stamp(job, run, iou), **self.of_detections(found, iou), **kept}
 
     def of_detections(self, found: Detections, iou: float | None = None) -> Entry:
         def adjusted(protocol: Protocol) -> Protocol:

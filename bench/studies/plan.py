@@ -1,6 +1,7 @@
 """From a paper and a request to the runs that it takes."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -13,19 +14,21 @@ from bench.data.dataset import Dataset
 from bench.data.loading import HELD_OUT, load_for_training
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
+from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS
+from bench.studies.paper_file import checked
 from bench.training import start
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.workspace import Location, Workspace
 
-MAX_SEEDS = 100
 QUICK = Path(__file__).with_name("quick.yaml")
 
 
 @dataclass(frozen=True)
 class StudyPlan:
     source: papers.Paper
-    dataset: Dataset | None  # None where the paper's data is missing
+    location: Location | None  # of the data; None where the paper's is missing
+    dataset: Dataset | None
     rows: tuple[str, ...]  # those to train
     seeds: int
     quick: bool
@@ -45,15 +48,12 @@ class StudyPlan:
     def recipe_of(self, row: str | None) -> Recipe:
         recipe = self.paper_recipe(row).with_values(read_yaml(QUICK)["recipe"] if self.quick else {}, "quick")
         own = self.source["rows"][row].recipe if row else {}
-        # A row that exists to show one setting keeps it, and one family's starting weights are of no use to another.
-        kept = own.keys() & {*asdict(recipe.prediction), "weights"}
-        return recipe.with_values(
-            {
-                key: value
-                for key, value in self.settings.items()
-                if key not in kept or str(value).lower() == start.SCRATCH
-            }
-        )
+        kept = own.keys() & asdict(recipe.prediction).keys()  # a row that exists to show one setting keeps it
+        # One family's starting weights are of no use to another.
+        is_a_file = str(self.settings.get("weights", start.SCRATCH)).lower() != start.SCRATCH
+        if is_a_file and row and _family(self.model(row)) != _family(self.model(next(iter(self.source["rows"])))):
+            kept.add("weights")
+        return recipe.with_values({key: value for key, value in self.settings.items() if key not in kept})
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -78,7 +78,7 @@ class StudyPlan:
         other = "Or train on other data with --data PATH, or run the smoke test with --quick."
         return "\n".join([str(how_to_get(self.source, self.source["data"], self.workspace)), other, *weights])
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Other data or another recipe gives another name, so that one study never replaces another."""
         if self.dataset is None:
@@ -86,8 +86,22 @@ class StudyPlan:
         if self.quick and not self.settings:
             return "quick"
         stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
-        values = {key: value for key, value in self.recipe.values().items() if key != "compile"}
+        # The base's recipe, and each other that a row has. So a new row of a paper does not make a new study.
+        recipes = [self.recipe, *(self.recipe_of(label) for label, row in self.source["rows"].items() if row.model)]
+        values = sorted({digest(each.values() | {"compile": None}) for each in recipes})
         return f"{stem or 'data'}-{digest([self.dataset.fingerprints, values, self.source.get('models')])[:6]}"
+
+    @property
+    def folder(self) -> Path:
+        return self.workspace.reports / self.paper / self.name
+
+    def command(self, seeds: int) -> str:
+        """What remakes the study."""
+        models = self.source.get("models")
+        words = ["study", *models, "--base", self.source["base"]] if models else ["reproduce", self.paper]
+        words += ["--quick"] if self.quick else ["--data", str(self.location)] if self.location else []
+        words += [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
+        return shlex.join(["bench", *words, *(["--seeds", str(seeds)] if seeds else [])])
 
     def job(self, row: str, seed: int) -> Job:
         assert self.dataset is not None
@@ -116,9 +130,16 @@ class StudyPlan:
         ours, theirs = self.recipe.values(), self.paper_recipe().values()
         if ours["weights"] != start.SCRATCH:  # the user's copy may have any name
             ours["weights"] = theirs["weights"]
-        stated = [key for key, origin in self.paper_recipe().origins.items() if origin.source == "paper"]
+        origins = self.paper_recipe().origins
+        stated = [key for key, origin in origins.items() if origin.source == "paper"]
+        if self.source.get("states_the_defaults"):
+            stated += [key for group in self.recipe.deciding_weights().values() for key in group if key not in origins]
         changed = [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
         return [*reasons, f"the recipe has {', '.join(changed)}"] if changed else reasons
+
+
+def _family(model: str) -> str:
+    return "yolov5" if model.startswith("yolov5") else model.split("+")[0]
 
 
 def how_to_get(paper: papers.Paper, name: str, workspace: Workspace) -> str | None:
@@ -134,10 +155,11 @@ def datasets_of(paper: papers.Paper) -> list[str]:
     )
 
 
-def paper_named(name: str) -> papers.Paper:
+def paper_named(name: str, workspace: Location) -> papers.Paper:
+    papers.look_in(workspace)
     if name not in papers.installed():
         raise unknown("paper", name, papers.installed())
-    return papers.installed()[name]
+    return checked(papers.installed()[name])
 
 
 def plan_studies(
@@ -145,7 +167,7 @@ def plan_studies(
     quick: bool,
     data: Location | None,
     rows: Sequence[str] | None,
-    seeds: int,
+    seeds: int | None,
     settings: Mapping[str, Any] | None,
     workspace: Location,
 ) -> list[StudyPlan]:
@@ -154,8 +176,11 @@ def plan_studies(
     for row in rows or ():
         if row not in trainable:
             raise unknown("row", row, trainable)
-    if not 1 <= seeds <= MAX_SEEDS:
-        raise InputError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
+    seeds = (1 if quick else ENOUGH_SEEDS) if seeds is None else seeds
+    if not (quick or data is not None or paper["data"]):
+        raise InputError(f"{paper['name']} names no data of its own. Give --data PATH, or --quick for the smoke test.")
+    if not 1 <= seeds <= MOST_SEEDS:
+        raise InputError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds}.")
     if quick and data is not None:
         raise InputError(
             "--quick runs on its own synthetic frames. For a short run on your data, leave it out and give, "
@@ -171,7 +196,7 @@ def plan_studies(
     plans: list[StudyPlan] = []
     for source in sources:
         dataset = None if source is None else load_for_training(source, workspace)
-        plan = StudyPlan(paper, dataset, (), seeds, quick, settings or {}, place)
+        plan = StudyPlan(paper, source, dataset, (), seeds, quick, settings or {}, place)
         wanted = set(_rows_shown(plan) or trainable)
         if rows:  # on the paper's other sets, only those of them that it shows there
             wanted = wanted & set(rows) if plans else set(rows)

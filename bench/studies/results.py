@@ -53,7 +53,7 @@ class Study:
         has_it = (
             exhibit in results["tables"] or exhibit in results["plots"] or (exhibit == "claims" and self.is_a_papers)
         )
-        has_its_data = results["tables"].get(exhibit, {}).get("has_its_data", False)
+        has_its_data = (results["tables"] | results["plots"]).get(exhibit, {}).get("has_its_data", False)
         is_trained = any(map(self.runs, results["rows"]))
         return has_it, is_trained, has_its_data and is_trained, not results["quick"], results["written"]
 
@@ -71,6 +71,7 @@ class Study:
 
 def _migrated(results: dict[str, Any]) -> dict[str, Any]:
     if results["format"] == 1:
+        results["command"] = None
         for table in results["tables"].values():
             table |= {"departures": results["departures"], "has_its_data": not results["departures"]}
         for plot in results["plots"].values():

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from bench.errors import unknown
-from bench.studies.intervals import ENOUGH_SEEDS, Estimate, estimate
+from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS, Estimate, estimate, seeds_to_settle
 from bench.studies.metrics import OF_DATA, metric_named, values_of
 from bench.studies.results import Study
 
@@ -115,9 +115,12 @@ def _judged(study: Study, table: Layout, protocol: str, cell: Cell) -> Cell:
     if lacking := [row for row, sample in zip(rows, samples, strict=True) if not sample]:
         is_run = not metric.is_count and metric.source != "latency" and all(map(study.runs, lacking))
         reason = "the data has no such objects" if is_run else f"no result yet for {', '.join(lacking)}"
+        if metric.source in ("cost", "latency") and any(not results["rows"][row]["model"] for row in lacking):
+            reason = "a competitor's predictions do not tell its cost"
         return replace(cell, verdict="not run", reason=reason)
     best = min if metric.is_lower_better else max
-    measured = estimate(own, best(others, key=fmean) if others else None)
+    rival = best(others, key=fmean) if others else None
+    measured = estimate(own, rival)
 
     reasons = [] if metric.is_count else departures(study, table, protocol)
     if reasons := ["the paper's speed is from other hardware"] if metric.source == "latency" else reasons:
@@ -130,6 +133,9 @@ def _judged(study: Study, table: Layout, protocol: str, cell: Cell) -> Cell:
     else:
         verdict, reason = judge_score(measured, cell.claim, cell.kind)
         is_guessed = bool(results["guesses"])
+        if verdict == "inconclusive" and rival and measured.margin is not None and cell.reported != 0:
+            seeds = seeds_to_settle(own, rival, cell.reported or measured.mean)
+            reason += f"; about {seeds} seeds would settle it" if seeds else f"; {MOST_SEEDS} seeds would not settle it"
     return replace(cell, measured=measured, verdict=verdict, reason=_qualified(verdict, reason, is_guessed))
 
 

@@ -1,10 +1,13 @@
 """A run to be: what decides its weights, and how they are made."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +17,13 @@ from filelock import FileLock, Timeout
 from bench.data.cache import cached
 from bench.data.dataset import Dataset
 from bench.errors import InputError, TrainingError
-from bench.files import digest, write_json
+from bench.files import digest, partial_files, write_json
 from bench.models.blueprint import Blueprint
-from bench.progress import note
+from bench.progress import logged, note
 from bench.training import runs, start, weights
 from bench.training.batches import ANCHOR_STREAM, Batches
 from bench.training.latency import hardware
-from bench.training.loop import ENGINE_VERSION, Trainer, best_epoch
+from bench.training.loop import Trainer, best_epoch
 from bench.training.recipe import Recipe
 from bench.training.runs import Run
 from bench.training.speedups import Speedups
@@ -47,7 +50,7 @@ class Job:
     def identity(self) -> dict[str, Any]:
         """All that decides the weights. Names do not, so two tables that need the same run share it."""
         return {
-            "engine": ENGINE_VERSION,
+            "engine": runs.ENGINE_VERSION,
             "code": self.blueprint.training_code,
             "recipe": digest(self.recipe.deciding_weights()),
             "train": self.dataset.split("train").fingerprint,
@@ -60,9 +63,12 @@ class Job:
     def key(self) -> str:
         return digest(self.identity)
 
+    @property
+    def folder(self) -> Path:
+        return self.workspace.runs / self.key
+
     def finished(self) -> Run | None:
-        folder = self.workspace.runs / self.key
-        run = Run.open(folder) if (folder / runs.RECORD).exists() else None
+        run = Run.open(self.folder) if (self.folder / runs.RECORD).exists() else None
         return run if run and run.is_finished else None
 
     def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, dict[str, Any]]:
@@ -91,26 +97,33 @@ class Job:
         """The finished run, trained now unless it already is."""
         if run := self.finished():
             return run
-        folder = self.workspace.runs / self.key
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / runs.LOCK)
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=0.5)  # a listing holds it for a moment
         except Timeout:
             note(f"{title}: another command is training this run. Waiting for it.")
             lock.acquire()
         try:
-            return self.finished() or self._train(device, title)
-        except torch.OutOfMemoryError:
-            raise TrainingError(
-                f"{device} ran out of memory. Try --set batch={max(1, self.recipe.plan.batch // 2)}."
-            ) from None
+            if run := self.finished():
+                return run
+            for left_over in (self.folder / runs.FAILED, *partial_files(self.folder)):
+                left_over.unlink(missing_ok=True)
+            with runs.failure_kept(self.folder), logged(self.folder / runs.LOG), self._memory_explained(device):
+                return self._train(device, title)
         finally:
             lock.release()
 
+    @contextmanager
+    def _memory_explained(self, device: torch.device) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            smaller = max(1, self.recipe.plan.batch // 2)
+            raise TrainingError(f"{device} ran out of memory. Try --jobs 1, or --set batch={smaller}.") from None
+
     def _train(self, device: torch.device, title: str) -> Run:
-        folder, val = self.workspace.runs / self.key, self.dataset.split("val")
-        trainer, outset = self.trainer(device)
+        folder, val = self.folder, self.dataset.split("val")
         record = {
             "format": runs.FORMAT,
             "model": self.blueprint.name,
@@ -123,11 +136,12 @@ class Job:
             "seed": self.seed,
             "identity": self.identity,
             "recipe": self.recipe.to_json(),
-            **outset,
-            "environment": _environment(trainer.speedups),
+            "sources": self.blueprint.training_sources,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-        write_json(folder / runs.RECORD, record)
+        write_json(folder / runs.RECORD, record)  # first, so that a run which fails to start is listed too
+        trainer, outset = self.trainer(device)
+        record |= outset | {"environment": _environment(trainer.speedups)}
         share = (
             outset["share_loaded"]
             and f"{outset['share_loaded']:.1%} of its parameters from {self.recipe.start.weights}"

@@ -25,9 +25,6 @@ from bench.training.optimiser import Optimiser
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
 
-# Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
-ENGINE_VERSION = 2
-
 # Fixed, so that prediction settings never change which checkpoint is kept.
 VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=300)
 

@@ -1,16 +1,24 @@
 """Runs as they lie on disk. Reading one needs no torch."""
 
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.errors import InputError
-from bench.files import read_versioned
+from bench import papers
+from bench.errors import InputError, TrainingError
+from bench.files import read_text, read_versioned
 from bench.models import registry
+from bench.models.fingerprint import is_unchanged
 from bench.workspace import Location, Workspace
 
 FORMAT = 1
+# Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
+ENGINE_VERSION = 2
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
+LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,8 @@ def list_runs(workspace: Location = ".") -> list[Run]:
 
 
 def find_run(name: Location, workspace: Location = ".") -> Run:
-    """The finished run with this folder, model or row name, or start of a key."""
+    """The finished run with this folder, model or row name, or start of a key. One that is stale comes last."""
+    papers.look_in(workspace)
     if (Path(name) / RECORD).is_file():
         matches = [Run.open(Path(name))]
     else:
@@ -55,6 +64,7 @@ def find_run(name: Location, workspace: Location = ".") -> Run:
             same = (run for run in runs if registry.as_trained(run.record["model"]) == registry.as_trained(model))
             matches = [Run(run.folder, run.record | {"model": model}) for run in same]
     finished = [run for run in matches if run.is_finished]
+    finished = [run for run in finished if state(run.folder) == "done"] or finished
     if len(finished) == 1:
         return finished[0]
     if finished:
@@ -66,3 +76,53 @@ def find_run(name: Location, workspace: Location = ".") -> Run:
     raise InputError(
         f"There is no run {str(name)!r} in {Workspace(workspace).runs}. 'bench list runs' shows what there is."
     )
+
+
+def is_running(folder: Path) -> bool:
+    if not (folder / LOCK).exists():
+        return False
+    from filelock import FileLock, Timeout  # slow to import, and finished runs have no need of it
+
+    try:
+        with FileLock(folder / LOCK, blocking=False):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a workspace that we may only read
+        return False
+
+
+def state(folder: Path) -> str:
+    """`done`, `running`, `failed`, `unfinished`, or `stale` if its engine or its model's code is no longer today's."""
+    run = Run.open(folder) if (folder / RECORD).exists() else None
+    if not (run and run.is_finished) and is_running(folder):
+        return "running"
+    if run and (run.record["identity"]["engine"] != ENGINE_VERSION or not is_unchanged(run.record["sources"])):
+        return "stale"
+    if run and run.is_finished:
+        return "done"
+    return "failed" if (folder / FAILED).exists() else "unfinished"
+
+
+def mark_failed(folder: Path, cause: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / FAILED).write_text(cause, encoding="utf-8")
+
+
+def failure(folder: Path) -> str:
+    cause = read_text(folder / FAILED).rstrip(".") if (folder / FAILED).exists() else ""
+    return f"{cause or 'it stopped, and could not write why. The disk may be full'}. Its log is {folder / LOG}"
+
+
+@contextmanager
+def failure_kept(folder: Path) -> Iterator[None]:
+    """Leave the cause of an error in a run's folder, and its traceback in the log."""
+    try:
+        yield
+    except Exception as error:
+        is_explained = isinstance(error, InputError | TrainingError | OSError)
+        with suppress(OSError):
+            mark_failed(folder, str(error) if is_explained else f"{type(error).__name__}: {error}")
+            with (folder / LOG).open("a", encoding="utf-8") as log:
+                traceback.print_exc(file=log)
+        raise

@@ -94,5 +94,6 @@ def _download(name: str) -> Path:
     except (OSError, ValueError) as error:
         raise InputError(
             f"Could not get {name} from the Hugging Face Hub ({str(error).strip().splitlines()[0]}). Download its "
-            "model.safetensors elsewhere and give --set weights=FILE, or start from scratch with --set weights=none."
+            "model.safetensors elsewhere and give --set weights=FILE, or copy that machine's ~/.cache/huggingface. "
+            "--set weights=none starts from scratch."
         ) from None

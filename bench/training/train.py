@@ -34,6 +34,7 @@ def train(
     workspace: Location = ".",
 ) -> Trained:
     """Train a model, unless that very run exists. A paper's model starts from the paper's recipe."""
+    papers.look_in(workspace)
     name, _, row = model.split("+")[0].partition(":")
     recipe = Recipe.of(model)  # a mistyped name fails here, before the data is read
     if paper := papers.installed().get(name):

@@ -65,6 +65,8 @@ tables:
       D: {P: "2.9", R: "0.9", mAP50: "1.5", mAP: "1.4", params: "0.07"}
       E: {mAP50: higher}
       J: {P: "3.8", R: "2.6", mAP50: "2.8", mAP: "2.2", params: higher, gflops: higher}
+    versus:
+      - {row: J, over: the rest, gains: &every {P: higher, R: higher, mAP50: higher, mAP: higher}}
     notes:
       - The text never describes rows F to I. We take them as J less one change each.
       - Of row E it says only that detection improves, which we read as a higher mAP50.
@@ -74,6 +76,9 @@ tables:
     metrics: [P, R, mAP50, mAP, fps, params]
     gains:
       J: {fps: lower}
+    versus:
+      - {row: J, over: the rest, gains: *every}
+    notes: ["J is also said to be faster than most of the others, which it does not name."]
   ai-tod:
     title: Table 4, comparison on AI-TOD
     data: ai-tod
@@ -114,7 +119,7 @@ tables:
 
 plots:
   sizes: {title: "Fig. 6, the sizes of the objects"}
-  detections: {title: "Fig. 8, detections"}
+  detections: {title: "Fig. 8, detections", data: ai-tod}
   loss:
     title: Fig. 7, box loss by epoch
     rows: [A, EIoU, SIoU, GIoU, E]

@@ -107,6 +107,9 @@ tables:
     derived: {YOLOv3: [mAP50], Faster-R-CNN: [mAP50]}
     gains:
       MSFE-CNNs: {mAP50: "3.6", fps: higher}
+    versus:
+      - {row: MSFE-CNNs, over: YOLOv3, gains: {mAP50: "5.4"}}
+      - {row: MSFE-CNNs, over: Faster-R-CNN, gains: {mAP50: "9.2"}}
   per-class:
     title: Table 2, by class
     rows: *compared

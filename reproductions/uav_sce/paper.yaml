@@ -31,6 +31,7 @@ rows:
       lr: {value: 0.0001, source: guess, reason: "Adam at YOLOv5's rate would undo the ImageNet weights"}
 competitors: [RefineDet, YOLOv4, EdgeYOLO, Scaled-YOLOv4, MDSSD, SuperYOLO]
 
+states_the_defaults: true
 recipe:
   size: {value: 640, source: paper}
   batch: {value: 12, source: paper}
@@ -99,8 +100,13 @@ tables:
       {YOLOv5: &both [mAP50, mAP], SSD: *both, RefineDet: *both, YOLOv4: *both, EdgeYOLO: *both, Scaled-YOLOv4: *both,
        MDSSD: *both, SuperYOLO: *both}
     versus:
-      - {row: All, over: Scaled-YOLOv4, gains: {P: "1.5", R: "1.6"}}
-      - {row: All, over: SuperYOLO, gains: {P: "5.8", R: "2.9"}}
+      - {row: All, over: SSD, gains: {mAP50: "27.5"}}
+      - {row: All, over: RefineDet, gains: {mAP50: "12.6"}}
+      - {row: All, over: YOLOv4, gains: {mAP50: "11.7", mAP: "13.7"}}
+      - {row: All, over: EdgeYOLO, gains: {mAP50: "13", mAP: "8"}}
+      - {row: All, over: Scaled-YOLOv4, gains: {P: "1.5", R: "1.6", mAP50: "3.6", mAP: "1.8"}}
+      - {row: All, over: MDSSD, gains: {mAP50: "16.8"}}
+      - {row: All, over: SuperYOLO, gains: {P: "5.8", R: "2.9", mAP50: "0.6", mAP: "0.9"}}
   visdrone:
     title: Table 5, VisDrone
     rows: [YOLOv5, A, All]

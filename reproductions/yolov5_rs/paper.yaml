@@ -25,6 +25,7 @@ rows:
   YOLOv5-RS: [cbam-p, stride16, p2-p4, c3bt, eiou]
 competitors: [EfficientDet-d4, YOLOX, TPH-YOLOv5, YOLOv7]
 
+states_the_defaults: true
 recipe:
   epochs: {value: 200, source: paper}
   batch: {value: 16, source: paper}
@@ -51,11 +52,11 @@ tables:
   attention:
     title: Table 2, attention
     rows: [YOLOv5s, CBAM, CBAM-S, CBAM-P]
-    metrics: [mAP50, params]
+    metrics: [mAP50, params, gflops]
     gains:
       CBAM: {mAP50: "0.1"}
     versus:
-      - {row: CBAM-P, over: CBAM, gains: {mAP50: "0.3", params: lower}}
+      - {row: CBAM-P, over: CBAM, gains: {mAP50: "0.3", params: lower, gflops: lower}}
   heads:
     title: Table 3, heads
     rows: [YOLOv5s, P2-P5, P2-P4]
@@ -77,7 +78,7 @@ tables:
     values:
       YOLOv5-RS: {megabytes: "10.1"}
     gains:
-      YOLOv5-RS: {mAP50: "1.5"}
+      YOLOv5-RS: {mAP50: "1.5", megabytes: lower}
     notes:
       - Size counts the tensors alone, in half precision. A file that YOLOv5 saves also holds about 0.2 MB of structure.
   per-class:

@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
 
 def records(folder, *arguments):
     rows = json.loads(bench(folder, "table", *arguments, "--format", "json").stdout)
-    return {(row["row"], row["metric"], row["kind"]): row for row in rows}
+    return {(row["row"], row["metric"], row["kind"]): row for row in rows if row["over"] in (None, "A")}
 
 
 def test_the_rows_learn(folder):
@@ -122,7 +122,7 @@ def test_train_and_cost_as_json(scenes, tiny, tmp_path):
     assert json.loads(bench(tmp_path, "cost", "yolov5n", "--json").stdout)["params"] == 1_872_157
 
 
-@pytest.mark.parametrize("arguments", [("--help",), ("list",), ("table", "ablation"), ("plot", "loss")])
+@pytest.mark.parametrize("arguments", [("--help",), ("list",), ("table", "ablation"), ("plot", "loss"), ("report",)])
 def test_reading_results_imports_no_torch(folder, arguments):
     imports = bench(folder, *arguments, python=("-X", "importtime")).stderr
     assert " typer" in imports and " torch" not in imports

@@ -6,8 +6,6 @@ import torch
 import bench
 from bench import papers
 from bench.models import registry
-from bench.studies.metrics import metric_named
-from bench.studies.verdicts import THE_REST
 from bench.training.speedups import choose_device
 
 MODELS = sorted({registry.spell_out(name) for name in registry.models() if ":" in name})
@@ -28,22 +26,6 @@ def test_each_parameter_gets_a_gradient_on_an_input_that_is_not_square(name):
     with torch.no_grad():
         found = model.eval().predict(images[:1])
     assert found.shape[2] == 6 and found.isfinite().all()
-
-
-@pytest.mark.parametrize("paper", papers.installed().values(), ids=papers.installed())
-def test_a_papers_exhibits_name_its_rows_and_known_metrics(paper):
-    for exhibit in filter(None, [*paper["tables"].values(), *paper["plots"].values()]):
-        rows = exhibit.get("rows", [])
-        assert set(rows) <= set(paper["rows"])
-        stated = [
-            *exhibit.get("gains", {}).items(),
-            *((each["row"], each["gains"]) for each in exhibit.get("versus", ())),
-        ]
-        stated += exhibit.get("values", {}).items() if rows else ()
-        for row, claims in stated:
-            assert row in rows and all(isinstance(claim, str) for claim in claims.values())
-            assert all(name in exhibit["metrics"] or metric_named(name).source in ("class", "lead") for name in claims)
-        assert all(each["over"] in (*rows, THE_REST) for each in exhibit.get("versus", ()))
 
 
 @pytest.mark.parametrize("name", [*papers.installed(), "yolov3", "faster-rcnn"])

@@ -81,9 +81,11 @@ def test_each_kind_of_error(write, tmp_path):
     assert len(paths) == 8 and all(path.stat().st_size > 5000 for path in paths)
 
 
-def test_the_default_confidence_keeps_the_hits_and_drops_the_noise(write):
+@pytest.mark.parametrize(("times", "plus"), [(1, 0), (100, 0), (5, -6)], ids=["shares", "percent", "logits"])
+def test_the_default_confidence_keeps_the_hits_and_drops_the_noise(write, times, plus):
     truths = [(1, 1, [20 * n, 0, 10, 10]) for n in range(10)]
     found = [(*row, 0.9 - n / 50) for n, row in enumerate(truths)] + [(2, 1, BOX, 0.3 - n / 200) for n in range(50)]
+    found = [(*row[:3], row[3] * times + plus) for row in found]
     assert bench.diagnose(*write(truths, found)).counts.sum(axis=(0, 1)).tolist() == [10, 0, 0, 0, 0, 0]
 
 

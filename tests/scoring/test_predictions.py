@@ -1,8 +1,10 @@
 """Predictions as users bring them."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,7 +101,7 @@ def test_ultralytics_counts_classes_from_one(write):
 def test_classes_that_are_off_by_one_are_refused_even_if_every_id_is_known(write):
     truths = [(1, 1 + n % 2, [20 * n, 0, 10, 10]) for n in range(60)]
     paths = write(truths, [(1, label - 1, box, 0.9) for _, label, box in truths], categories=(0, 1, 2))
-    with pytest.raises(bench.InputError, match="nearly all have the class before the right one"):
+    with pytest.raises(bench.InputError, match="most have the class before the right one"):
         ap(*paths)
     assert (ap(*paths, first_class=-1), ap(*paths, first_class=0)) == (1, 0)
 
@@ -177,12 +179,15 @@ def test_images_without_detections_are_announced(write, capsys):
 @pytest.mark.parametrize("classes", [("a/b %41", "<b>&_=1", "车"), visdrone.CLASSES, ("van", "car")])
 def test_what_is_written_reads_back_under_a_truth_that_orders_its_classes_otherwise(tables, tmp_path, format, classes):
     rng, truth = np.random.default_rng(0), tables([], [])[0]
-    images = [replace(image, name=name) for image, name in zip(truth.images, ("a b,c", "007", "x.jpg"), strict=True)]
+    images = [
+        replace(image, name=name, path=Path(f"{name}.png"))
+        for image, name in zip(truth.images, ("a b,c", "007", "x.jpg"), strict=True)
+    ]
     truth = replace(truth, images=tuple(images), classes=classes[::-1], category_ids=tuple(range(len(classes))))
     columns = rng.integers(3, size=50), rng.integers(len(classes), size=50), rng.uniform(0, 15, (50, 4)), rng.random(50)
     written = Detections(*columns)
     predictions.write(tmp_path / "out", format, written, images, classes)
-    found, recognised = predictions.read(tmp_path / "out", truth)
+    found, recognised, _ = predictions.read(tmp_path / "out", truth)
     found, written = found[found.best_first], written[written.best_first]
     assert (recognised, found.image.tolist()) == (format, written.image.tolist())
     assert [truth.classes[label] for label in found.label] == [classes[label] for label in written.label]
@@ -210,3 +215,34 @@ def test_reading_in_pieces_changes_nothing(write, monkeypatch, extra, piece):
     truth, path = write([], [(1 + n % 3, 1, [n, 0, 1, 1], n / 50) for n in range(50)], **extra)
     found = predictions.read(path, bench.load_dataset(truth))[0]
     assert np.c_[found.image, found.xywh[:, 0], found.score].tolist() == [[n % 3, n, n / 50] for n in range(50)]
+
+
+def test_a_file_name_must_be_in_the_truth_whatever_the_id(write):
+    assert ap(*write([(1, 1, BOX)], [(2, 1, BOX, 0.9)], file_name="C:\\photos\\p1.png")) == 1
+    with pytest.raises(bench.InputError, match="record 1: unknown image 'other'"):
+        ap(*write([(1, 1, BOX)], [(1, 1, BOX, 0.9)], file_name="other.jpg"))
+
+
+@pytest.mark.parametrize("are_names", [False, True])
+def test_ids_that_could_be_names_are_read_as_the_boxes_show(write, are_names):
+    truths = [(n, 1, [15 * n, 0, 10, 10]) for n in range(10)]
+    truth, found = write(truths, [(n + are_names, c, box, 0.9) for n, c, box in truths[1:-1]], range(10))
+    truth.write_text(re.sub(r"p(\d)\.jpg", lambda name: f"{int(name[1]) + 1:06}.jpg", truth.read_text()))
+    assert ap(truth, found) == pytest.approx(81 / 101)
+
+
+def test_roboflows_empty_first_category(write, tmp_path):
+    truths = [(1, 1, [3 * n, 0, 2, 2]) for n in range(60)]
+    truth, found = write(truths, [(*row, 0.9) for row in truths], categories=(0, 1, 2), file_name="p1.jpg")
+    assert ap(truth, found) == 1
+    lines = "\n".join(f"0 {(3 * n + 1) / 200} 0.01 0.01 0.02 0.9" for n in range(60))
+    with pytest.raises(bench.InputError, match="--first-class"):
+        ap(truth, put(tmp_path / "yolo", "p1.txt", lines))
+
+
+def test_classes_whose_names_or_ids_are_digits(write, tmp_path):
+    truth, found = write([(1, 0, BOX)], [(1, 1, BOX, 0.9)], categories=(0, 1), category_name="2")
+    truth.write_text(truth.read_text().replace("c0", "2").replace("c1", "1"))
+    assert ap(truth, found) == 1
+    truth = write([(1, "10", BOX)], [], categories=[str(n) for n in range(1, 13)])[0]
+    assert ap(truth, put(tmp_path / "yolo", "p1.txt", "9 0.2 0.25 0.2 0.3 0.9")) == 1

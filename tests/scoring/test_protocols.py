@@ -80,6 +80,11 @@ def test_no_detections_score_zero_and_no_truths_have_no_score(write):
     assert {value for each in nothing.values() for value in each.figures.values()} == {None}
 
 
+def test_a_huge_false_alarm_counts(write):
+    paths = write(row_of_boxes(1), [(1, 1, [0, 0, 2e5, 2e5], 0.9), (1, 1, [0, 0, 10, 10], 0.8)], categories=[1])
+    assert figures(paths, "voc")["AP50"] == 0.5
+
+
 def test_every_protocol_is_given_by_size(write):
     truths = [(1, 1, [0, 0, 6, 6]), (1, 1, [50, 0, 40, 40])]
     for name, scores in bench.score(*write(truths, [(*truths[1], 0.9)]), "all").items():
@@ -114,13 +119,19 @@ def test_visdrones_cap_takes_the_first_rows_of_its_own_files_only(tmp_path, writ
 
 
 @pytest.mark.parametrize(
-    ("folder", "protocol", "ap50"), [("labelTxt", "dota", 1), ("labelTxt/v1.5", "dota-v1.5", 6 / 11)]
+    ("folder", "protocol", "ap50"),
+    [
+        ("val", "dota", 1),
+        ("val/v1.5", "dota-v1.5", 6 / 11),
+        ("DOTA-v1.5/val/v1.0", "dota", 1),
+        ("DOTA-v1.5/val", "dota-v1.5", 6 / 11),
+    ],
 )
 def test_dotas_version_decides_whether_difficult_boxes_count(tmp_path, folder, protocol, ap50):
-    (tmp_path / "truth" / folder).mkdir(parents=True)
-    (tmp_path / "truth" / folder / "P1.txt").write_text("0 0 9 0 9 9 0 9 ship 0\n20 0 29 0 29 9 20 9 ship 1")
+    (tmp_path / "truth" / folder / "labelTxt").mkdir(parents=True)
+    (tmp_path / "truth" / folder / "labelTxt/P1.txt").write_text("0 0 9 0 9 9 0 9 ship 0\n20 0 29 0 29 9 20 9 ship 1")
     (tmp_path / "Task2_ship.txt").write_text("P1 0.9 0 0 9 9")
-    scores = bench.score(tmp_path / "truth", tmp_path / "Task2_ship.txt")
+    scores = bench.score(tmp_path / "truth" / folder, tmp_path / "Task2_ship.txt")
     assert {name: each.figures for name, each in scores.items()} == {protocol: {"AP50": pytest.approx(ap50)}}
 
 

@@ -40,7 +40,7 @@ def cheap_counts(monkeypatch):
 
 
 def test_a_competitor_is_measured_once_attached_and_stays_so(scenes, tiny, tmp_path, cheap_counts):
-    request = {"data": scenes, "rows": ["YOLOv5"], "settings": tiny, "workspace": tmp_path}
+    request = {"data": scenes, "rows": ["YOLOv5"], "seeds": 1, "settings": tiny, "workspace": tmp_path}
     truth = bench.load_dataset(scenes).split("val")
     bench.reproduce("uav-sce", **request, attach={"SuperYOLO": [perfect(truth, tmp_path / "found.json")]})
     (tmp_path / "found.json").unlink()
@@ -58,7 +58,7 @@ def test_a_competitor_is_measured_once_attached_and_stays_so(scenes, tiny, tmp_p
 
 
 def test_a_study_of_any_models_renders_all_from_its_folder_alone(scenes, tiny, tmp_path):
-    study = bench.study(["yolov5n", "uav-sce", "fmcm-yolo:B"], scenes, "yolov5n", settings=tiny, workspace=tmp_path)
+    study = bench.study(["yolov5n", "uav-sce", "fmcm-yolo:B"], scenes, "yolov5n", 1, settings=tiny, workspace=tmp_path)
     assert [row["model"].split("+")[0] for row in study.results["rows"].values()] == ["yolov5n"] * 3
     assert (
         bench.train("yolov5n", scenes, settings=tiny, workspace=tmp_path).run.folder.name
@@ -75,7 +75,7 @@ def test_a_study_of_any_models_renders_all_from_its_folder_alone(scenes, tiny, t
 
 def test_rows_at_other_thresholds_share_one_run(scenes, tiny, tmp_path, cheap_counts):
     settings = tiny | {"weights": "none", "width": 0.125, "max_detections": 1500}
-    study = bench.reproduce("msfe-cnn", data=scenes, rows=["MSFE-CNNs"], settings=settings, workspace=tmp_path)
+    study = bench.reproduce("msfe-cnn", data=scenes, rows=["MSFE-CNNs"], seeds=1, settings=settings, workspace=tmp_path)
     (run,) = (tmp_path / "runs").iterdir()
     assert len(list(run.glob("detections-*"))) == 5
     loose, strict = (study.runs(f"Match {iou}")[0]["scores"]["voc"]["AP50"] for iou in (0.3, 0.7))
@@ -100,7 +100,7 @@ def test_each_of_a_papers_sets_gets_its_own_rows(scenes, tmp_path, monkeypatch):
     for name in ("usod", "ai-tod"):
         bench.export_data(scenes, tmp_path / "data/raw" / name, "yolo")
     monkeypatch.setitem(catalogue.entries()["ai-tod"], "format", "yolo")
-    usod, aitod = plan_studies(paper_named("fmcm-yolo"), False, None, None, 1, None, tmp_path)
+    usod, aitod = plan_studies(paper_named("fmcm-yolo", tmp_path), False, None, None, 1, None, tmp_path)
     assert (len(usod.rows), aitod.rows) == (13, ("A", "J"))
     assert usod.departures("ai-tod") == ["the data is usod, not ai-tod"]
 

@@ -21,7 +21,7 @@ def test_a_study_grows_and_outlives_its_runs(scenes, tiny, tmp_path, monkeypatch
     def reproduce(rows, **request):
         return bench.reproduce("fmcm-yolo", data=scenes, rows=rows, workspace=tmp_path, **{"settings": tiny} | request)
 
-    reproduce(["A"], seeds=3)
+    reproduce(["A"])
     shutil.rmtree(tmp_path / "runs")
     study = reproduce(["E"], seeds=3)
     assert {row: len(study.runs(row)) for row in "ABE"} == {"A": 3, "B": 0, "E": 3}
@@ -37,7 +37,9 @@ def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
     bench.export_data(scenes, tmp_path / "data/raw/usod", "yolo")
 
     def departures(**settings):
-        return plan_studies(paper_named("fmcm-yolo"), False, None, None, 1, settings, tmp_path)[0].departures()
+        return plan_studies(paper_named("fmcm-yolo", tmp_path), False, None, None, 1, settings, tmp_path)[
+            0
+        ].departures()
 
     assert departures() == ["the data is another version of usod"]
     found = {"images": 22, "boxes": len(bench.load_dataset(scenes).boxes)}
@@ -48,7 +50,7 @@ def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
 
 def test_a_dry_run_trains_nothing_and_knows_what_is_done(scenes, tiny, tmp_path):
     bench.train("fmcm-yolo:A", scenes, settings=tiny, workspace=tmp_path)
-    planned = bench.dry_run("fmcm-yolo", data=scenes, rows=["A", "J"], settings=tiny, workspace=tmp_path)
+    planned = bench.dry_run("fmcm-yolo", data=scenes, rows=["A", "J"], seeds=1, settings=tiny, workspace=tmp_path)
     assert [(run.row, run.is_done, run.seconds > 0) for run in planned] == [("A", True, False), ("J", False, True)]
     assert len(list((tmp_path / "runs").iterdir())) == 1 and not (tmp_path / "reports").exists()
 
@@ -58,7 +60,7 @@ def test_results_from_another_version_of_the_data_say_so(scenes, tiny, tmp_path,
     cars, *others = np.bincount(val.boxes.label, minlength=3).tolist()
     published = {"val": {"images": 4, "boxes": len(val.boxes) + 1, "classes": [cars + 1, *others]}}
     monkeypatch.setitem(catalogue.entries(), "scenes", {"classes": val.classes, "counts": published})
-    study = bench.reproduce("fmcm-yolo", data=scenes, rows=["A"], settings=tiny, workspace=tmp_path)
+    study = bench.reproduce("fmcm-yolo", data=scenes, rows=["A"], seeds=1, settings=tiny, workspace=tmp_path)
     message = f"val: boxes {len(val.boxes)} (expected {len(val.boxes) + 1}), car {cars} (expected {cars + 1})."
     assert any(note.endswith(message) for note in bench.table("ablation", workspace=tmp_path).notes)
     record = json.loads((tmp_path / "runs" / study.runs("A")[0]["key"] / "run.json").read_text())

@@ -30,7 +30,7 @@ def test_golden_loss(make_job, tmp_path):
         (data / f"{index}.txt").write_text(f"0 0.3 0.{index + 10} 0.2 0.2\n1 0.{index + 60} 0.6 0.3 0.5")
     job = make_job(data=data, epochs=3, nominal_batch=8, warmup_batches=2, warmup_epochs=0)
     last = job.run(CPU, "").record["history"][-1]
-    golden = GOLDEN[loop.ENGINE_VERSION]
+    golden = GOLDEN[runs.ENGINE_VERSION]
     assert {name: last[name] for name in golden} == pytest.approx(golden, rel=2e-4), last
 
 

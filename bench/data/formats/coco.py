@@ -59,10 +59,12 @@ def read_file(path: Path) -> Dataset:
     finite(sizes, lambda row: place(row, "images"), "its size")
     # The official scorer goes through images and classes by rising id, which decides ties.
     found = tuple(_image(each, path) for each in sorted(content.images, key=_order))
-    categories = sorted(content.categories, key=_order)
+    categories = sorted(content.categories, key=lambda each: _order(each, digits_as_numbers=True))
     ids = [each.id for each in categories]
     area = np.array([record.area for record in records], dtype=float)
     finite(np.where([record.area is None for record in records], 0, area), place, "area")
+    for row in np.flatnonzero(area < 0)[:1].tolist():
+        raise InputError(f"{place(row)}: area should not be negative, but is {area[row]:g}.")
     boxes = Boxes.of(
         Ids("image id", [image.id for image in found]).positions([record.image_id for record in records], place),
         Ids("category id", ids).positions([record.category_id for record in records], place),
@@ -147,8 +149,9 @@ def _flags(values: list[Any], place: Place, key: str) -> list[int]:
     return [value or 0 for value in values]
 
 
-def _order(record: Picture | Category) -> tuple[bool, Id]:
-    return isinstance(record.id, str), record.id
+def _order(record: Picture | Category, digits_as_numbers: bool = False) -> tuple[bool, Id]:
+    key = int(record.id) if digits_as_numbers and str(record.id).isdecimal() else record.id
+    return isinstance(key, str), key
 
 
 def _misfit(content: Any) -> str:

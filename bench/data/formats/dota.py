@@ -1,5 +1,6 @@
 """DOTA labels: one text file a scene, with lines of four corners, a class and a mark of difficulty."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,8 +37,10 @@ def read(folder: Folder) -> Dataset:
     boxes = Boxes.of(lines.image, label, hull(polygon), difficult=difficult, polygon=polygon)
     folder.notices += check(boxes, pictures, lines.place)
     dataset = folder.dataset(list(position), pictures, boxes, position.values() if listed else None)
-    is_v15 = "container-crane" in position or "1.5" in dataset.name
-    is_v15 = is_v15 or any(_is_v15(sample.labels, folder) for sample in samples if sample.labels)
+    # The innermost folder that names a version decides.
+    place = str(folder.root.resolve().joinpath(*folder.folders(samples[0].labels or folder.root))).lower()
+    versions = re.findall(r"(?:v|dota.?)1[._]([05])", place.replace("dotav1.5_annotations", ""))
+    is_v15 = "container-crane" in position or versions[-1:] == ["5"]
     return replace(dataset, protocol="dota-v1.5" if is_v15 else "dota")
 
 

@@ -5,6 +5,9 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
 
 from bench.data.dataset import Dataset, Detections, Image
 from bench.data.predictions import coco, text
@@ -15,8 +18,14 @@ FORMATS = ("coco", *text.WRITERS)
 MAX_BYTES = 8 * 2**30  # AI-TOD's test split with 1,500 detections in every image takes 3.3 GB
 
 
-def read(path: Path, truth: Dataset, first_class: int | None = None) -> tuple[Detections, str]:
-    """The detections in the order of their files, and the format. `path` is a file, or a folder or zip of text files.
+class Reading(NamedTuple):
+    detections: Detections  # in the order of their files
+    format: str
+    image_if_names: np.ndarray | None = None  # where the ids of images could also be the names of others
+
+
+def read(path: Path, truth: Dataset, first_class: int | None = None) -> Reading:
+    """`path` is a file, or a folder or zip of text files.
 
     `first_class` is the number that they give to the truth's first class, the others following in order.
     """
@@ -30,10 +39,13 @@ def read(path: Path, truth: Dataset, first_class: int | None = None) -> tuple[De
         raise InputError(f"{path}: a folder of predictions holds .txt files, or one .json file.")
     chosen = texts or jsons or files
     _check_length(path, sum(each.stat().st_size for each in chosen))
-    return text.read(texts, truth, first_class) if texts else (coco.read(chosen[0], truth, first_class), "coco")
+    if texts:
+        return Reading(*text.read(texts, truth, first_class))
+    detections, image_if_names = coco.read(chosen[0], truth, first_class)
+    return Reading(detections, "coco", image_if_names)
 
 
-def _read_zip(path: Path, truth: Dataset, first_class: int | None) -> tuple[Detections, str]:
+def _read_zip(path: Path, truth: Dataset, first_class: int | None) -> Reading:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [
@@ -46,7 +58,7 @@ def _read_zip(path: Path, truth: Dataset, first_class: int | None) -> tuple[Dete
                 raise InputError(f"{path}: a zip of predictions holds .txt files.")
             _check_length(path, sum(each.file_size for each in members))
             names = sorted(each.filename for each in members)
-            return text.read([zipfile.Path(archive, name) for name in names], truth, first_class)
+            return Reading(*text.read([zipfile.Path(archive, name) for name in names], truth, first_class))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path}: the archive is damaged, cut short or locked ({error}).") from None
 

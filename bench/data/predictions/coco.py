@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -46,8 +46,8 @@ class Columns:
         self.xywh, self.score = np.concatenate(boxes), np.concatenate(scores)
 
 
-def read(path: Path, truth: Dataset, first_class: int | None) -> Detections:
-    """Records that carry a `file_name` or a `category_name`, as ours do, are matched by it where the truth has it."""
+def read(path: Path, truth: Dataset, first_class: int | None) -> tuple[Detections, np.ndarray | None]:
+    """Records that carry a `file_name` or a `category_name`, as ours do, are matched by it."""
 
     def place(row: int) -> str:
         return f"{path}, record {row + 1}"
@@ -57,8 +57,8 @@ def read(path: Path, truth: Dataset, first_class: int | None) -> Detections:
     except (msgspec.DecodeError, UnicodeDecodeError, OSError):
         columns = Columns([decode(path, list[Result], _misfit)])
     refuse_negative_sizes(finite(columns.xywh, place, "each value of bbox"), place)
-    image, label = _images(columns, truth, place), _labels(columns, truth, first_class, place, path)
-    return Detections(image, label, columns.xywh, finite(columns.score, place, "score"))
+    (image, as_names), label = _images(columns, truth, place), _labels(columns, truth, first_class, place, path)
+    return Detections(image, label, columns.xywh, finite(columns.score, place, "score")), as_names
 
 
 def _pieces(content: bytes) -> Iterator[bytes]:
@@ -75,18 +75,32 @@ def _misfit(content: Any) -> str:
     return f"predictions should be a list of records with image_id, category_id, bbox and score.{hint}"
 
 
-def _images(columns: Columns, truth: Dataset, place: Place) -> np.ndarray:
-    names, values, by_file = columns.file_names, columns.image_ids, None
-    if any(names):
-        by_file = Ids("file name", [image.file_name for image in truth.images]).find(names)
-    ids = [image.name if image.id is None else image.id for image in truth.images]
-    try:
-        return Ids("image id", ids, error=UnknownImage).positions(values, place, by_file)
-    except UnknownImage:
-        # YOLOv5 knows no ids, and writes each image's name in their stead.
-        if (by_name := naming.image_names(truth).find(values)).min() < 0:
-            raise
-        return by_name
+def _images(columns: Columns, truth: Dataset, place: Place) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each record's image and, if the ids could also be the names of other images, those."""
+    values, names = columns.image_ids, naming.image_names(truth)
+    ids = Ids("image id", [image.name if image.id is None else image.id for image in truth.images], error=UnknownImage)
+    if any(columns.file_names) and any(image.path.suffix for image in truth.images):
+        return _by_file_name(columns, truth, ids, place), None
+    # YOLOv5 knows no ids, and writes each image's name in their stead.
+    distinct = list(set(values))
+    as_ids, as_names = ids.find(distinct), names.find(distinct)
+    if (as_names < 0).any() or (as_ids == as_names).all():
+        return ids.positions(values, place), None
+    return (names.find(values), None) if (as_ids < 0).any() else (ids.find(values), names.find(values))
+
+
+def _by_file_name(columns: Columns, truth: Dataset, ids: Ids, place: Place) -> np.ndarray:
+    """By the name without its suffix. Between images of one name the id decides, unless it only repeats that name."""
+    stem_of = {name: name and PureWindowsPath(str(name)).stem for name in set(columns.file_names)}
+    stems, names = [stem_of[name] for name in columns.file_names], naming.image_names(truth)
+    settled, by_id = names.find(stems), ids.find(columns.image_ids)
+    for row in np.flatnonzero(settled < 0).tolist():
+        stem, index = stems[row], by_id[row]
+        if not stem:
+            settled[row] = ids.positions([columns.image_ids[row]], lambda _: place(row))[0]  # noqa: B023
+        elif index >= 0 and truth.images[index].name == stem != str(columns.image_ids[row]):
+            settled[row] = index
+    return names.positions(stems, place, settled)
 
 
 def _labels(columns: Columns, truth: Dataset, first_class: int | None, place: Place, path: Path) -> np.ndarray:
@@ -100,13 +114,14 @@ def _labels(columns: Columns, truth: Dataset, first_class: int | None, place: Pl
     count = len(truth.classes)
     is_from_ultralytics = any(columns.file_names[:1]) and not is_named
     if is_from_ultralytics and first_class is None and truth.category_ids == tuple(range(count)) and 0 not in numbers:
-        if count not in numbers:
+        if count in numbers:
+            first_class = 1
+            note(f"{path} is in ultralytics' format, which counts classes from 1.")
+        elif 0 in truth.boxes.label:  # Roboflow's category 0 only groups the others, and has no boxes
             raise InputError(
                 f"{path}: no record has the category id 0 or {count}, so it is not clear where they start. "
                 "Give --first-class 1 for a file from ultralytics, or else --first-class 0."
             )
-        first_class = 1
-        note(f"{path} is in ultralytics' format, which counts classes from 1.")
     return naming.numbered(numbers, place, truth, first_class, by_name)
 
 

@@ -19,7 +19,8 @@ def class_names(truth: Dataset) -> Ids:
 
 
 def has_class_names(truth: Dataset) -> bool:
-    return truth.category_ids is None or not all(name.isdecimal() for name in truth.classes)
+    """Labels that give no names have their numbers for names."""
+    return truth.classes != tuple(map(str, truth.category_ids or ()))
 
 
 def numbered(

@@ -1,0 +1,1 @@
+"""The regression gate: fresh measurements, held against a committed baseline."""

@@ -1,0 +1,104 @@
+"""One self-contained page with every paper's claims, tables and figures, and where each number came from."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from bench import papers
+from bench.errors import InputError
+from bench.files import write_json, write_text
+from bench.reporting import panels
+from bench.reporting.plots import plot_of, why_not
+from bench.reporting.tables import table_of
+from bench.studies.metrics import METRICS, values_of
+from bench.studies.results import Study, list_studies
+from bench.studies.verdicts import cells
+from bench.workspace import Location, Workspace
+
+VERDICTS = ("matches", "differs", "inconclusive", "not comparable", "not run")
+
+
+def report(workspace: Location = ".") -> Path:
+    """Write `reports/index.html`. A paper's smoke test or bare counts are shown only where it has nothing better."""
+    papers.look_in(workspace)
+    everything, sections = list_studies(workspace), []
+    if not everything:
+        raise InputError(
+            f"There are no results in {Workspace(workspace).reports} yet. Make some with 'bench reproduce'."
+        )
+    for name in dict.fromkeys([*papers.installed(), *(study.results["paper"] for study in everything)]):
+        own = sorted(
+            (each for each in everything if each.results["paper"] == name), key=lambda s: s.fitness(None), reverse=True
+        )
+        shown = [each for each in own if each.trained_rows and not each.results["quick"]] or own[:1]
+        title = papers.installed().get(name, {}).get("title", "")
+        sections.append({"name": name, "title": title, "claims": _claims(shown), "studies": list(map(_study, shown))})
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    path = Workspace(workspace).reports / "index.html"
+    write_text(path, template.render(papers=sections, verdicts=VERDICTS))
+    return path
+
+
+def _claims(studies: list[Study]) -> dict[str, list[list[str]]]:
+    """By verdict, each from the study that fits its table best."""
+    found: dict[str, list[list[str]]] = {verdict: [] for verdict in VERDICTS}
+    for name in studies[0].results["tables"] if studies else ():
+        study = max(studies, key=lambda each: each.fitness(name))
+        layout = study.results["tables"][name]
+        claims = [cell for cell in cells(study, layout, study.results["protocol"]) if cell.claim]
+        for cell, row in zip(claims, panels.claims("", layout, claims).rows, strict=True):
+            found[str(cell.verdict)].append([layout["title"], *row[:4], cell.reason])
+    return found
+
+
+def _study(study: Study) -> dict[str, Any]:
+    results, figures = study.results, []
+    for name, layout in results["plots"].items():
+        if not why_not(study, name):
+            path = study.folder / f"{name}.png"
+            content = (path if path.exists() else plot_of(study, name)[0]).read_bytes()
+            figures.append({"title": layout["title"], "png": base64.b64encode(content).decode()})
+    runs = [
+        [label, str(run["seed"]), run["key"] or f"attached: {run['file']}", *_machine(run.get("environment"))]
+        for label, row in results["rows"].items()
+        for run in row["runs"]
+        if not row["of"]
+    ]
+    tables = {name: table_of(study, name) for name in results["tables"]}
+    return {
+        "name": study.name,
+        "caption": study.caption(),
+        "results": results,
+        "tables": tables,
+        "figures": figures,
+        "runs": runs,
+    }
+
+
+def _machine(environment: dict[str, Any] | None) -> list[str]:
+    if environment is None:
+        return ["", ""]
+    return [
+        environment["hardware"],
+        ", ".join(f"{name} {environment['packages'][name]}" for name in ("bench", "torch")),
+    ]
+
+
+def write_metrics(study: Study) -> None:
+    """Each row's means, in a file that `dvc metrics show` and `dvc metrics diff` read."""
+    means = {
+        label: {
+            name: sum(values) / len(values)
+            for name in ("mAP50", "mAP")
+            if (values := values_of(row, METRICS[name], study.results["protocol"]))
+        }
+        for label, row in study.results["rows"].items()
+        if row["runs"]
+    }
+    write_json(study.folder / "metrics.json", means)

@@ -1,0 +1,142 @@
+"""Gathers a study's results from its runs, from attached files, and from what it held before."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from bench.data.manifest import OTHER_VERSION
+from bench.errors import InputError, unknown
+from bench.files import write_json, write_text
+from bench.models.cost import CONVENTION
+from bench.progress import track
+from bench.scoring.inputs import read_submission
+from bench.studies import counts, exhibits, pictures
+from bench.studies.intervals import MOST_SEEDS
+from bench.studies.measuring import Entry, Judge, statistics
+from bench.studies.plan import StudyPlan
+from bench.studies.results import FORMAT, RESULTS, Study
+from bench.workspace import Location
+
+Attachments = Mapping[str, Sequence[Location]]  # for a competitor's row, one file of predictions a seed
+
+
+def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> Study:
+    folder = plan.folder
+    stored = Study.open(folder).results if (folder / RESULTS).exists() else {"rows": {}}
+    labels, plots = plan.source["rows"], exhibits.plots(plan)
+    rows = {
+        label: _row(plan, label, stored["rows"].get(label, {}), judge) | attached.get(label, {})
+        for label in track(labels, "Counting and scoring", len(labels))
+    }
+    results = {
+        "format": FORMAT,
+        "paper": plan.paper,
+        "quick": plan.quick,
+        "written": datetime.now(UTC).isoformat(),
+        "command": plan.command(max(len(row["runs"]) for row in rows.values() if row["model"])),
+        "data": judge and _data(plan, judge),
+        "departures": plan.departures(),
+        "recipe": plan.recipe.to_json(),
+        "cost_convention": CONVENTION,
+        **{key: plan.source[key] for key in ("citation", "protocol", "base", "guesses")},
+        "tables": exhibits.tables(plan),
+        "plots": plots,
+        "rows": rows,
+    }
+    if plan.quick:
+        write_text(folder / ".gitignore", "*\n")
+    if json.loads(json.dumps(results)) != stored | {"written": results["written"]}:
+        for figure in (folder / f"{name}.{suffix}" for name in plots for suffix in ("png", "pdf")):
+            figure.unlink(missing_ok=True)  # or a stop before they are drawn anew would leave the old ones
+    write_json(folder / RESULTS, results)
+    study = Study.open(folder)
+    if plan.dataset and judge:
+        explained = study.drawn_rows("gradcam") if "gradcam" in plots else []
+        jobs = [
+            plan.job(row, 0) for row in explained if plan.source["rows"][row].model and not plan.missing_weights(row)
+        ]
+        pictures.store(folder, plan.dataset, judge, jobs)
+    return study
+
+
+def score_attached(plan: StudyPlan, judge: Judge | None, attach: Attachments) -> dict[str, dict[str, list[Entry]]]:
+    competitors = [label for label, row in plan.source["rows"].items() if not row.model]
+    for label in attach.keys() - competitors:
+        raise unknown("competitor", label, competitors)
+    if attach and judge is None:
+        raise InputError(f"Predictions cannot be scored without the data. {plan.missing}")
+
+    def entry(seed: int, path: Location) -> Entry:
+        assert judge is not None
+        found = read_submission(path, judge.truth, None).detections
+        return {"key": None, "seed": seed, "file": Path(path).name, "history": [], **judge.of_detections(found)}
+
+    return {label: {"runs": [entry(*each) for each in enumerate(paths)]} for label, paths in attach.items()}
+
+
+def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | None) -> dict[str, Any]:
+    row = plan.source["rows"][label]
+    described = {
+        "model": row.model,
+        "changes": row.changes,
+        "of": row.of,
+        "recipe": {},
+        "cost": None,
+        "trained_cost": None,
+    }
+    kept = {"latency": stored.get("latency"), "runs": stored.get("runs", [])}
+    if not row.model:
+        return described | kept
+    common = plan.recipe.values()
+    described["recipe"] = {key: value for key, value in plan.recipe_of(label).values().items() if value != common[key]}
+    described["cost"] = counts.as_published(plan, label)
+    if judge is None:
+        return described | kept
+    described["trained_cost"] = counts.as_trained(plan, label)
+    if plan.missing_weights(label):
+        return described | kept
+
+    runs, job = _runs(plan, label, kept["runs"], judge), plan.job(label, 0)
+    latency = kept["latency"] if runs[:1] == kept["runs"][:1] else None
+    if not latency and not row.of and (run := job.finished()):
+        latency = judge.latency(job, run)
+    return described | {"latency": latency, "runs": runs}
+
+
+def _runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> list[Entry]:
+    """Every seed that has a result, asked for now or earlier. A stored result outlives the folder of its run."""
+    by_key, row, entries = {entry["key"]: entry for entry in stored}, plan.source["rows"][label], []
+    for seed in range(MOST_SEEDS):
+        job = plan.job(label, seed)
+        if (run := job.finished()) and by_key.get(job.key, {}).get("stamp") != judge.stamp(job, run, row.iou):
+            by_key[job.key] = judge.of_run(job, run, row.iou) | ({"history": []} if row.of else {})
+        if job.key not in by_key:
+            break
+        entries.append(by_key[job.key])
+    return entries
+
+
+def _data(plan: StudyPlan, judge: Judge) -> dict[str, Any]:
+    dataset, test = plan.dataset, judge.truth
+    assert dataset is not None
+
+    def also_in(split: str) -> int:
+        checksums = {image.checksum for image in dataset.split(split).images}
+        return sum(image.checksum in checksums for image in test.images)
+
+    shown = {index: test.images[index] for indices in judge.shown.values() for index in indices}
+    return {
+        "name": dataset.name,
+        "classes": dataset.classes,
+        "split": test.splits[0],
+        "images": len(test.images),
+        "also_in_train": also_in("train"),
+        "also_in_val": also_in("val"),
+        "fingerprints": dataset.fingerprints,
+        "other_version": str(notice) if (notice := dataset.notice(OTHER_VERSION)) else None,
+        "statistics": statistics(dataset),
+        "shown": judge.shown,
+        "examples": {index: [image.name, image.width, image.height] for index, image in shown.items()},
+    }

@@ -1,0 +1,49 @@
+"""One piece of the work that needs a GPU, sized for ten minutes. It prints its result and saves an archive.
+
+    python benchmarks/gpu.py tests|speed|fidelity|study DATASET ARCHIVE.zip [more arguments for the piece]
+
+`speed` and `fidelity` need the peers; see docs/measurements.md. Every piece but `tests` also runs on a CPU, given small
+enough arguments.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+def command(piece, data, workspace):
+    seeds = ["0", "1", "2"]
+    return {
+        "tests": ["-m", "pytest", "-m", "gpu", HERE.parent / "tests/training", HERE.parent / "tests/reproductions"],
+        "speed": [HERE / "speed.py", data],
+        "fidelity": [HERE / "fidelity.py", data, "--size=640", "--epochs=50", "--at-once=4", "--peer-seeds", *seeds],
+        "study": [
+            *("-m", "bench", "reproduce", "fmcm-yolo", "--data", data, "--workspace", workspace),
+            *(
+                "--rows=A,B,C,D,E,F,G,H,I,J",
+                "--set=width=0.25",
+                "--set=depth=0.33",
+                "--set=size=320",
+                "--set=epochs=30",
+            ),
+        ],
+    }[piece]
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 4:
+        sys.exit(__doc__)
+    piece, data, archive, *more = sys.argv[1:]
+    with tempfile.TemporaryDirectory() as workspace:
+        (kept := Path(workspace, "reports")).mkdir()
+        with (kept / "progress.txt").open("w") as progress:
+            arguments = [sys.executable, *command(piece, data, workspace), *more]
+            done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=progress, text=True)
+        (kept / f"{piece}.txt").write_text(done.stdout)
+        shutil.make_archive(archive.removesuffix(".zip"), "zip", kept)
+        print(done.stdout, (kept / "progress.txt").read_text()[-2000:] if done.returncode else "")
+    sys.exit(done.returncode)

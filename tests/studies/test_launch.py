@@ -1,0 +1,204 @@
+"""Sweeps that fail, stop, overlap and merge, on a paper of the user's own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from filelock import FileLock
+
+import bench
+from bench import papers
+from bench.studies import slurm
+from bench.studies.plan import paper_named, plan_studies
+from bench.studies.task import Task
+from bench.training import runs, weights
+from bench.workspace import Workspace
+
+FIGURES = "\nplots: {loss: null, map: null, pr: null, confusion: null, tradeoff: null, sizes: null, gradcam: null}\n"
+
+
+@pytest.fixture
+def own(tmp_path):
+    """A workspace with the paper `mine`, which draws one figure."""
+    folder = bench.new_paper("mine", tmp_path)
+    (folder / papers.FILE).write_text((folder / papers.FILE).read_text() + FIGURES)
+    yield folder
+    papers.look_in(".")
+
+
+@pytest.fixture
+def reproduce(own, scenes, tiny, tmp_path):
+    def reproduce(*rows, workspace=tmp_path, **options):
+        request = {"data": scenes, "rows": rows or None, "seeds": 1, "settings": tiny} | options
+        return bench.reproduce("mine", workspace=workspace, **request)
+
+    return reproduce
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def states(workspace):
+    return sorted((each["model"], each["state"]) for each in bench.listing("runs", workspace).records)
+
+
+def command(scenes, tiny, *more):
+    settings = [f"--set={key}={value}" for key, value in tiny.items()]
+    return [sys.executable, "-m", "bench", "reproduce", "mine", "--data", str(scenes), "--seeds=1", *settings, *more]
+
+
+def test_editing_a_block_retrains_only_its_rows_and_a_comment_nothing(own, reproduce, scenes, tiny, tmp_path):
+    reproduce("Baseline", "Gate")
+    edit(own / "blocks.py", "each cell is", "every cell is")
+    edit(own / "blocks.py", "        super().__init__()", "        super().__init__()  # a remark")
+    edit(own / papers.FILE, "loss: null", "loss: {title: Another title}")
+    assert states(tmp_path) == [("yolov5s", "done"), ("yolov5s+mine.gate", "done")]
+    again = command(scenes, tiny, "--rows=Baseline,Gate", "--dry-run")
+    assert "0 of 2 runs" in subprocess.run(again, cwd=tmp_path, capture_output=True, text=True).stdout
+    edit(own / "blocks.py", "x + x *", "x - x *")
+    assert states(tmp_path) == [("yolov5s", "done"), ("yolov5s+mine.gate", "stale")]
+    assert "1 of 2 runs" in subprocess.run(again, cwd=tmp_path, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
+    edit(own / "blocks.py", "        return x +", "        assert len(x) == 1, 'my slip'\n        return x +")
+    edit(own / papers.FILE, "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
+    with pytest.raises(
+        bench.TrainingError, match=r"1 of 2 runs failed[\s\S]*Row Gate: AssertionError: my slip"
+    ) as caught:
+        reproduce("Gate", "Baseline", jobs=jobs)
+    with open(str(caught.value).split("Its log is ")[1]) as log:  # noqa: PTH123
+        assert "blocks.py" in log.read()
+    assert states(tmp_path) == [("yolov5s", "done"), ("yolov5s+mine.gate", "failed")]
+    assert {
+        each["row"]
+        for each in bench.table("ablation", workspace=tmp_path).records
+        if each["metric"] == "mAP" and each["measured"] is not None
+    } == {"Baseline"}
+
+
+def test_a_full_disk_keeps_the_last_epoch(reproduce, tiny, tmp_path, monkeypatch):
+    write, calls = weights.write, []
+
+    def filling(path, *content):
+        calls.append(path.name)
+        if len(calls) == 3:
+            raise OSError(28, os.strerror(28))
+        write(path, *content)
+
+    monkeypatch.setattr(weights, "write", filling)
+    with pytest.raises(bench.TrainingError, match="No space left"):
+        reproduce("Baseline", settings=tiny | {"epochs": 3})
+    reproduce("Baseline", settings=tiny | {"epochs": 3})
+    (folder,) = (tmp_path / "runs").iterdir()
+    assert "going on after epoch 2" in (folder / runs.LOG).read_text() and runs.state(folder) == "done"
+
+
+def test_two_commands_train_each_run_once(own, scenes, tiny, tmp_path):
+    pair = [
+        subprocess.Popen(
+            command(scenes, tiny), cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        for _ in range(2)
+    ]
+    said = "".join(each.communicate()[1] for each in pair)
+    assert [each.returncode for each in pair] == [0, 0] and said.count("epoch 1/1") == 3
+    assert [state for _, state in states(tmp_path)] == ["done"] * 3
+
+
+def test_a_held_run_is_listed_as_running(reproduce, tmp_path):
+    folder = tmp_path / "runs" / reproduce("Baseline").runs("Baseline")[0]["key"]
+    record = json.loads((folder / runs.RECORD).read_text())
+    (folder / runs.RECORD).write_text(json.dumps({key: each for key, each in record.items() if key != "history"}))
+    with FileLock(folder / runs.LOCK):
+        assert runs.state(folder) == "running"
+    assert runs.state(folder) == "unfinished"
+
+
+def test_runs_from_two_machines_merge_by_copying(own, reproduce, tmp_path, capsys):
+    other = tmp_path / "other"
+    shutil.copytree(own.parent, other / "papers")
+    theirs = reproduce("Gate", workspace=other).runs("Gate")[0]
+    reproduce("Baseline")
+    shutil.copytree(other / "runs", tmp_path / "runs", dirs_exist_ok=True)
+    assert reproduce("Baseline", "Gate").runs("Gate")[0] == theirs
+    assert "0 of 2 runs to train" in capsys.readouterr().err
+
+
+def test_a_run_trained_again_replaces_the_stored_result(reproduce, tmp_path):
+    study = reproduce("Baseline")
+    study.results["rows"]["Baseline"]["runs"][0]["scores"]["aitod"]["AP50"] = 0.777
+    (study.folder / "results.json").write_text(json.dumps(study.results))
+    shutil.rmtree(tmp_path / "runs")
+    assert reproduce("Baseline").runs("Baseline")[0]["scores"]["aitod"]["AP50"] != 0.777
+
+
+def test_settings_reach_the_rows_that_they_are_for(scenes, tmp_path):
+    def plan(**settings):
+        return plan_studies(paper_named("uav-sce", tmp_path), False, scenes, None, None, settings, tmp_path)[0]
+
+    assert len({plan().name, plan(weights="none").name, plan(lr=0.01).name}) == 3  # each changes the row SSD alone
+    starts = [plan(weights="mine.pt").recipe_of(row).start.weights for row in ("All", "SSD")]
+    assert (starts, plan().seeds) == (["mine.pt", "hf:timm/vgg16.tv_in1k"], 3)
+    assert plan(epochs=5, scale=0.1).departures()[1:] == ["the recipe has scale=0.1"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("Gate: [gate]", "Gate: [gaet]", "Unknown change 'gaet'"),
+        ("Gate: [gate]", "Gate: gate", "each row is a list"),
+        ("full_model: Ours", "full_model: Mine", "no 'Mine' here"),
+        ("epochs: {value: 100, source: paper}", "epochs: 100", r"recipe"),
+        ("epochs:", "epoch:", "Did you mean 'epochs'"),
+        ("rows: [Baseline, Gate, Ours]", "rows: [Baseline, Gates]", "Did you mean 'Gate'"),
+        ("APvt", "APtiny", "Unknown metric"),
+        ("    metrics:", "    gains: {Gate: {mAP50: 1.5}}\n    metrics:", "number is quoted"),
+        ("tables:", "tabels:", "unknown field `tabels`"),
+    ],
+)
+def test_a_slip_in_a_papers_file_is_named(own, reproduce, old, new, cause):
+    edit(own / papers.FILE, old, new)
+    with pytest.raises(bench.InputError, match=rf"paper\.yaml: .*{cause}"):
+        reproduce()
+
+
+@pytest.mark.parametrize("name", ["mine", "fmcm-yolo", "yolov5s", "../up", "Mine"])
+def test_a_new_paper_needs_a_free_plain_name(own, tmp_path, name):
+    with pytest.raises(bench.InputError):
+        bench.new_paper(name, tmp_path)
+    assert [each.name for each in own.parent.iterdir()] == ["mine"]
+
+
+def test_the_installed_papers_pass_the_same_check(tmp_path):
+    assert len([paper_named(name, tmp_path) for name in list(papers.installed())]) == 5
+
+
+def test_slurm_gets_one_array_and_no_run_twice(tmp_path, monkeypatch):
+    """Against stand-ins for its commands. benchmarks/slurm.py uses a real one."""
+    scripts = {
+        "sbatch": f'cat "$1" >> {tmp_path}/sent; echo Submitted batch job 7',
+        "squeue": f"[ -e {tmp_path}/queue ] && cat {tmp_path}/queue && rm {tmp_path}/queue; true",
+        "srun": "",
+    }
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
+    tasks = [Task(key, key, "yolov5n", "data", "val", {}, 0, str(tmp_path)) for key in "ab"]
+    slurm.run(tasks, {"partition": "gpu", "time": "30"}, Workspace(tmp_path))
+    sent = (tmp_path / "sent").read_text()
+    assert all(
+        f"#SBATCH --{each}" in sent for each in ("array=0-1", "partition=gpu", "time=30", "gpus-per-node=1", "requeue")
+    )
+    assert "Slurm job 7_1 ended early" in runs.failure(tmp_path / "runs/b")
+    (tmp_path / "queue").write_text("7_0\n7_1\n")
+    slurm.run(tasks, {}, Workspace(tmp_path))
+    assert (tmp_path / "sent").read_text() == sent
