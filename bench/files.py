@@ -6,7 +6,7 @@ import os
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,11 @@ def read_lines(path: TextFile) -> list[tuple[int, str]]:
 
 
 def read_json(path: Path) -> Any:
+    import msgspec  # most short commands read no JSON
+
+    # It is three times as fast. Python's own reader also takes NaN, and names the line of a fault.
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, OSError):
+        return msgspec.json.decode(path.read_bytes())
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:

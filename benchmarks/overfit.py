@@ -27,9 +27,8 @@ from bench.workspace import Workspace
 MOST_STEPS, WANTED = 600, 0.9
 RECIPE = {
     **{"width": 0.125, "depth": 0.33, "size": 192, "batch": 8, "nominal_batch": 8, "epochs": MOST_STEPS},
-    **{"optimiser": "adamw", "lr": 0.003, "warmup_batches": 20, "warmup_bias_lr": 0, "ema_decay": 0},
-    **dict.fromkeys(("mosaic", "scale", "hue", "saturation", "value", "flip"), 0),
-    "translate": 0.1,  # prediction pads an image otherwise than training does, so a model must not learn places
+    **{"optimiser": "adamw", "lr": 0.005, "warmup_batches": 20, "warmup_bias_lr": 0, "ema_decay": 0},
+    **dict.fromkeys(("mosaic", "scale", "translate", "hue", "saturation", "value", "flip"), 0),
     "max_detections": 100,
 }
 
@@ -47,8 +46,9 @@ def steps_and_ap50(name, eight, workspace):
     pictures = cached(eight, recipe.plan.size, smooth=False, folder=workspace.cache).pictures
     for step in range(1, MOST_STEPS + 1):
         trainer.train_epoch(step - 1)
-        if step % 50 == 0:
+        if step % 25 == 0:
             model = trainer.optimiser.average.model
+            model.needs_its_square = True  # so that it sees the very inputs that it trained on
             found = detect(model, pictures, eight.image_sizes, recipe.plan.size, recipe.prediction, trainer.speedups)
             if (ap50 := scores_of(COCO, eight, found).figures["AP50"]) >= WANTED:
                 break

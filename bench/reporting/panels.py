@@ -141,7 +141,8 @@ def claims(title: str, layout: Layout, found: list[Cell]) -> Panel:
         return "" if is_common else cell.reason
 
     rows = [[cell.row, subject(cell), _claimed(cell), _measured(cell), cell.verdict or "", why(cell)] for cell in found]
-    return Panel(title, ["Row", "Claim", "Paper", "Measured", "Verdict", "Why"], rows, range(2, 4))
+    header = ["Row", "Claim", "Paper", "Measured", "Verdict", "Why"][: 6 if any(row[5] for row in rows) else 5]
+    return Panel(title, header, [row[: len(header)] for row in rows], range(2, 4))
 
 
 def data(study: Study, layout: Layout, found: list[Cell]) -> Panel:

@@ -35,7 +35,9 @@ def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> St
         "paper": plan.paper,
         "quick": plan.quick,
         "written": datetime.now(UTC).isoformat(),
-        "command": plan.command(max(len(row["runs"]) for row in rows.values() if row["model"])),
+        "command": plan.command(
+            {name: len(row["runs"]) for name, row in rows.items() if row["model"] and not row["of"]}
+        ),
         "data": judge and _data(plan, judge),
         "departures": plan.departures(),
         "recipe": plan.recipe.to_json(),

@@ -95,13 +95,16 @@ class StudyPlan:
     def folder(self) -> Path:
         return self.workspace.reports / self.paper / self.name
 
-    def command(self, seeds: int) -> str:
-        """What remakes the study."""
+    def command(self, seeds: Mapping[str, int]) -> str:
+        """What remakes the study, given how many seeds each of its own rows has."""
         models = self.source.get("models")
         words = ["study", *models, "--base", self.source["base"]] if models else ["reproduce", self.paper]
         words += ["--quick"] if self.quick else ["--data", str(self.location)] if self.location else []
         words += [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
-        return shlex.join(["bench", *words, *(["--seeds", str(seeds)] if seeds else [])])
+        if trained := [row for row, count in seeds.items() if count]:
+            words += ["--rows", ",".join(trained)] * (len(trained) < len(seeds) and not models)
+            words += ["--seeds", str(max(seeds.values()))]
+        return shlex.join(["bench", *words])
 
     def job(self, row: str, seed: int) -> Job:
         assert self.dataset is not None

@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice
-from statistics import mode
 from urllib.parse import unquote
 
 import numpy as np
@@ -37,7 +35,8 @@ def read(paths: Sequence[TextFile], truth: Dataset, first_class: int | None) -> 
     _refuse_repeats(paths, by_name.tolist(), "image")
     lines = Lines(paths)
     # By a vote, so that a bad first line is reported as a bad line of the right format.
-    is_visdrone = mode([*(len(line.split()) == len(visdrone.COLUMNS) for line in islice(lines.texts, 50)), False])
+    widths = Counter(len(line.split()) for line in lines.texts[:50])
+    is_visdrone = widths[len(visdrone.COLUMNS)] > widths[len(yolo.COLUMNS) + 1]
     image = by_name[lines.image]
     numbers, xywh, score = _visdrone_columns(lines) if is_visdrone else _yolo_columns(lines, image, truth)
     refuse_negative_sizes(xywh, lines.place)
