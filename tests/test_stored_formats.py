@@ -35,6 +35,8 @@ def test_a_study(workspace):
     records = bench.table("ablation", workspace=workspace).records
     assert {record["row"] for record in records if record["metric"] == "P" and record["measured"] is not None} == {"J"}
     assert all(path.stat().st_size for path in bench.plot("loss", workspace=workspace))
+    assert "Table 2, ablation" in bench.report(workspace).read_text(encoding="utf-8")
+    assert [each["state"] in ("done", "stale") for each in bench.listing("runs", workspace).records] == [True]
 
 
 def test_a_later_format_is_refused(workspace):

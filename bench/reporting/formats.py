@@ -12,7 +12,7 @@ from typing import Any
 from bench.errors import unknown
 
 FORMATS = ("text", "md", "csv", "latex", "json")
-LINE = 110
+LINE, LINES_A_PAGE = 110, 36
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,12 @@ _LATEX = str.maketrans(
 def _latex(table: Table) -> str:
     lines = [r"% Needs \usepackage{adjustbox, booktabs}", r"\begin{table*}", r"\small"]
     lines.append(rf"\caption{{{' '.join(table.caption).translate(_LATEX)}}}")
+    height = 0
     for panel in table.panels:
+        if height and height + len(panel.rows) > LINES_A_PAGE:  # a float cannot break, and would run off the page
+            lines += [r"\end{table*}", r"\begin{table*}", r"\small"]
+            height = 0
+        height += len(panel.rows) + 4
         alignment = "".join("r" if column in panel.numeric else "l" for column in range(len(panel.header)))
         marked = panel.marked(lambda cell: cell.translate(_LATEX), r"\textbf{%s}")
         header, *rows = (" & ".join(row) + r" \\" for row in marked)
@@ -115,7 +120,7 @@ def _latex(table: Table) -> str:
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
         lines.append(r"\end{tabular}}\par")
     lines += [rf"\smallskip{{\footnotesize {' '.join(table.notes).translate(_LATEX)}\par}}", r"\end{table*}"]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines).replace("--", "-{}-") + "\n"
 
 
 def _csv(table: Table) -> str:

@@ -14,3 +14,9 @@ def test_users_text_stays_text():
     assert r"| =\<b\>\&\_%\|\\input{x}\$ | -0.5 |" in TABLE.render("md")
     assert r"=\textless{}b\textgreater{}\&\_\%\textbar{}\textbackslash{}input\{x\}\$ & -0.5 \\" in TABLE.render("latex")
     assert list(csv.reader(TABLE.render("csv").splitlines())) == [["name", "gain"], [f"'{NAME}", "-0.5"]]
+
+
+def test_latex_starts_a_new_float_before_a_page_is_full():
+    panels = [Panel("--attach", ["a"], [["b"]] * 20)] * 3
+    latex = Table([], panels).render("latex")
+    assert latex.count(r"\begin{table*}") == latex.count(r"\end{table*}") == latex.count("-{}-attach") == 3
