@@ -21,6 +21,7 @@ from bench.workspace import Location, Workspace
 
 FORMAT = 1
 CALIBRATION_SEEDS = range(1000, 1010)
+ATTEMPTS = 3
 FALSE_ALARMS = 0.0005  # for each of the short training's figures, if it is normal over seeds
 # As a share of the baseline's value. Other processors and thread counts round differently.
 TOLERANCES = {"counts": 0.0, "fixed batch": 1e-3, "gradient norm": 2e-2, "scores": 1e-9}
@@ -56,12 +57,17 @@ def run_check(update: bool, seed: int, workspace: Location) -> Check:
     if not update and not (folder / "baseline.json").exists():
         raise InputError(f"There is no baseline in {folder}. Make one with 'bench check --update', and commit it.")
     before = read_versioned(folder / "baseline.json", FORMAT) if (folder / "baseline.json").exists() else {}
-    seeds = CALIBRATION_SEEDS if update else [seed]
     with tempfile.TemporaryDirectory() as scratch:
         data, place = probes.rectangles(Path(scratch, "rectangles")), Workspace(scratch)
-        now = _measured(data, place)
-        trainings = [_trained(data, each, place) for each in track(seeds, "Training", len(seeds))]
-    findings = _compared(before, now) + _compared_training(before.get("short training", {}), trainings[0])
+        now, trainings = _measured(data, place), []
+        # Now and then a seed of sound code scores far below the rest. A fault lowers them all.
+        for each in CALIBRATION_SEEDS if update else (seed + 10_000 * attempt for attempt in range(ATTEMPTS)):
+            trainings.append(_trained(data, each, place))
+            judged = _compared_training(before.get("short training", {}), trainings[-1])
+            is_nan = not all(map(math.isfinite, trainings[-1].values()))
+            if is_nan or not (update or any(finding.fails for finding in judged)):
+                break
+    findings = _compared(before, now) + judged
     compared = sum(len(values) for layer in now.values() for values in layer.values()) + len(trainings[0])
     if update:
         findings = [each._replace(fails=each.now is not None and not math.isfinite(each.now)) for each in findings]

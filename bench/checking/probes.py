@@ -23,7 +23,15 @@ Values = dict[str, float]
 CPU, SIDE = torch.device("cpu"), 64
 COLOURS = ((230, 60, 40), (40, 90, 230))
 NARROW = {"width": 0.125, "depth": 0.33, "size": SIDE, "weights": "none", "max_detections": 50}
-SHORT = NARROW | {"epochs": 8, "batch": 8, "nominal_batch": 8, "optimiser": "adamw", "lr": 0.005, "schedule": "cosine"}
+SHORT = NARROW | {
+    "epochs": 8,
+    "batch": 8,
+    "nominal_batch": 8,
+    "optimiser": "adamw",
+    "lr": 0.005,
+    "schedule": "steps",
+    "decay_every": 0.375,
+}
 SHORT |= {"momentum": 0.9, "warmup_epochs": 0, "warmup_batches": 10, "warmup_bias_lr": 0.01, "scale": 0.2}
 
 

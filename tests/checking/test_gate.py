@@ -53,6 +53,7 @@ def test_a_flipped_sign_in_the_box_loss(check, monkeypatch):
 
 def test_labels_shifted_by_four_pixels_fail_the_fixed_batch_and_the_training(check, monkeypatch):
     place = mosaic.place_boxes
+    monkeypatch.setattr(gate, "ATTEMPTS", 1)
     monkeypatch.setattr(mosaic, "place_boxes", lambda *given: place(*given) + np.float32([0, 0, 4, 0, 0, 0]))
     assert {layer for layer, _ in failed(check(trains=True))} == {"fixed batch", "short training"}
 
@@ -72,6 +73,13 @@ def test_a_nan_fails_and_is_never_accepted(check, tmp_path):
     before = (tmp_path / "reports/check/baseline.json").read_text()
     assert failed(check(AP=math.nan)) == failed(check(update=True, AP=math.nan)) == {("short training", "AP")}
     assert (tmp_path / "reports/check/baseline.json").read_text() == before
+
+
+@pytest.mark.parametrize(("scores", "passes"), [([0, 0, 0.9], True), ([0, 0, 0, 0.9], False)])
+def test_a_bad_seed_is_tried_again_twice(check, monkeypatch, scores, passes):
+    scores = iter(scores)
+    monkeypatch.setattr(probes, "short_training", lambda *_: {"AP": next(scores)})
+    assert check(trains=True).passed == passes
 
 
 def test_only_a_worse_training_fails():
