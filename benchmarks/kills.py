@@ -2,7 +2,7 @@
 
     python benchmarks/kills.py [KILLS]
 
-Exits 1 unless every run's weights are the same, bit for bit.
+Exits 1 unless every kill landed and every run's weights are the same, bit for bit.
 """
 
 import random
@@ -38,6 +38,7 @@ def killed(workspace, rng, epoch_seconds):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a shell's background, children would ignore it
     kills, rng = int(sys.argv[1]) if sys.argv[1:] else 20, random.Random(0)
     with tempfile.TemporaryDirectory() as alone, tempfile.TemporaryDirectory() as stopped:
         subprocess.run(SWEEP, cwd=alone, check=True, capture_output=True)
@@ -47,4 +48,4 @@ if __name__ == "__main__":
         resumed = sum(path.read_text().count("going on after") for path in Path(stopped).glob("runs/*/log.txt"))
         is_same = weights(alone) == weights(stopped) != {}
         print(f"{landed} stops, {resumed} restarts from a checkpoint, {len(weights(stopped))} runs; equal: {is_same}")
-    sys.exit(not is_same)
+    sys.exit(not is_same or landed < kills)
