@@ -39,7 +39,7 @@ def of_rows(study: Study, layout: Layout, found: list[Cell], protocol: str) -> l
         if reasons := departures(study, layout, protocol):
             title += f" They are not comparable with the paper's: {'; '.join(reasons)}."
         panels.append(_grid(title, study, layout, at, layout["rows"], [name for name in metrics if name not in counts]))
-    if counts:
+    if counts and any(study.results["rows"][row]["cost"] for row in layout["rows"]):
         panels.append(_counts(study, layout, at, counts))
     is_shown = {cell: cell.metric in metrics and cell.over in (None, first) for cell in found if cell.claim}
     if rest := [

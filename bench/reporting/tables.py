@@ -6,6 +6,7 @@ from typing import Any
 from bench.errors import unknown
 from bench.reporting import panels
 from bench.reporting.formats import Table
+from bench.studies.intervals import ENOUGH_SEEDS
 from bench.studies.metrics import CONFIDENCE, metric_named
 from bench.studies.results import Study, find_study, list_studies
 from bench.studies.verdicts import DIRECTIONS, Cell, Layout, cells, departures
@@ -76,7 +77,7 @@ def _notes(study: Study, layout: Layout, protocol: str) -> list[str]:
         notes.append(
             "A competitor is measured once you give its predictions to 'bench reproduce' with --attach ROW=FILE."
         )
-    if any(run["seed"] >= 2 for run in runs):
+    if any(len(row["runs"]) >= ENOUGH_SEEDS for row in rows.values()):
         notes.append("± is half of a 95% t interval. It covers the noise between seeds, and nothing else.")
         notes.append("† marks a gain whose interval excludes zero. No other can be told from noise.")
     elif runs:

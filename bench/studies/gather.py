@@ -17,6 +17,7 @@ from bench.studies.intervals import MOST_SEEDS
 from bench.studies.measuring import Entry, Judge, statistics
 from bench.studies.plan import StudyPlan
 from bench.studies.results import FORMAT, RESULTS, Study
+from bench.training.runs import state
 from bench.workspace import Location
 
 Attachments = Mapping[str, Sequence[Location]]  # for a competitor's row, one file of predictions a seed
@@ -57,7 +58,9 @@ def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> St
     if plan.dataset and judge:
         explained = study.drawn_rows("gradcam") if "gradcam" in plots else []
         jobs = [
-            plan.job(row, 0) for row in explained if plan.source["rows"][row].model and not plan.missing_weights(row)
+            plan.job(row, study.runs(row)[0]["seed"])
+            for row in explained
+            if plan.source["rows"][row].model and not plan.missing_weights(row)
         ]
         pictures.store(folder, plan.dataset, judge, jobs)
     return study
@@ -93,16 +96,19 @@ def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | Non
         return described | kept
     common = plan.recipe.values()
     described["recipe"] = {key: value for key, value in plan.recipe_of(label).values().items() if value != common[key]}
-    described["cost"] = counts.as_published(plan, label)
-    if judge is None:
-        return described | kept
-    described["trained_cost"] = counts.as_trained(plan, label)
-    if plan.missing_weights(label):
+    try:
+        described["cost"] = counts.as_published(plan, label)
+        described["trained_cost"] = judge and counts.as_trained(plan, label)
+    except Exception:
+        # A block that cannot run has failed in training too, which is reported once the other rows are rendered.
+        if plan.missing or not any(state(plan.job(each, 0).folder) == "failed" for each in plan.rows):
+            raise
+    if judge is None or plan.missing_weights(label):
         return described | kept
 
-    runs, job = _runs(plan, label, kept["runs"], judge), plan.job(label, 0)
+    runs = _runs(plan, label, kept["runs"], judge)
     latency = kept["latency"] if runs[:1] == kept["runs"][:1] else None
-    if not latency and not row.of and (run := job.finished()):
+    if runs and not latency and not row.of and (run := (job := plan.job(label, runs[0]["seed"])).finished()):
         latency = judge.latency(job, run)
     return described | {"latency": latency, "runs": runs}
 
@@ -114,9 +120,10 @@ def _runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> lis
         job = plan.job(label, seed)
         if (run := job.finished()) and by_key.get(job.key, {}).get("stamp") != judge.stamp(job, run, row.iou):
             by_key[job.key] = judge.of_run(job, run, row.iou) | ({"history": []} if row.of else {})
-        if job.key not in by_key:
+        if job.key in by_key:
+            entries.append(by_key[job.key])
+        elif seed >= max([plan.seeds, *(entry["seed"] for entry in stored)]):  # up to there, it may only have failed
             break
-        entries.append(by_key[job.key])
     return entries
 
 

@@ -1,5 +1,6 @@
 """Trains what a study still lacks: in this process, in one for each place on the local devices, or through Slurm."""
 
+import math
 import os
 import signal
 import subprocess
@@ -22,9 +23,9 @@ from bench.training.job import Job
 from bench.training.speedups import choose_device
 
 MOST_JOBS = 64
-# Several runs share a GPU while their batches together stay under this many GFLOPs, which is about that of one
-# YOLOv5s at its usual size. So they need no more memory than that, and one can validate while another trains.
-SHARED_GFLOPS, MOST_SHARING, ROOM = 300, 4, 3 * 2**30
+# Small runs share a GPU, so that one can validate while another trains. Their batches together stay under about the
+# GFLOPs of one YOLOv5s at its usual size, and each is left ROOM beside its own copy of the images.
+SHARED_GFLOPS, MOST_SHARING, ROOM = 300, 4, 6 * 2**30
 
 
 class Where(NamedTuple):
@@ -49,7 +50,7 @@ def train(plan: StudyPlan, where: Where) -> Exception | None:
         f"[{count}/{len(waiting)}] Row {row}" + f", seed {job.seed}" * (plan.seeds > 1): job
         for count, (row, job) in enumerate(waiting, start=1)
     }
-    errors: list[Exception] = []
+    errors: list[type[Exception]] = []
     if pending and where.slurm is not None:
         from bench.studies import slurm
 
@@ -62,13 +63,13 @@ def train(plan: StudyPlan, where: Where) -> Exception | None:
     failed = [f"{title}: {runs.failure(job.folder)}" for title, job in pending.items() if not job.finished()]
     if not failed:
         return None
-    kind = InputError if errors and all(isinstance(each, InputError) for each in errors) else TrainingError
+    kind = InputError if errors and all(issubclass(each, InputError) for each in errors) else TrainingError
     return kind(
         "\n  ".join([f"{len(failed)} of {len(pending)} runs failed. The same command tries them again.", *failed])
     )
 
 
-def _here(pending: dict[str, Job], device: torch.device) -> list[Exception]:
+def _here(pending: dict[str, Job], device: torch.device) -> list[type[Exception]]:
     errors, left = [], dict(pending)
     for _ in track(pending, "Runs", len(pending)):
         # One that another command is training comes last, so that the two share the work.
@@ -77,7 +78,7 @@ def _here(pending: dict[str, Job], device: torch.device) -> list[Exception]:
             left.pop(title).run(device, title)
         except Exception as error:  # a user's block may raise anything
             note(f"{title} failed: {error}")
-            errors.append(error)
+            errors.append(type(error))  # the error itself would keep its run's tensors alive
     return errors
 
 
@@ -95,8 +96,11 @@ def _places(plan: StudyPlan, where: Where) -> list[str]:
     if device.type == "cpu":
         return ["cpu"] * (where.jobs or 1)
     gpus = range(torch.cuda.device_count()) if where.device in ("auto", "cuda") else [device.index]
-    load = max(counts.as_trained(plan, row)["gflops"] for row in plan.rows) * plan.recipe.plan.batch
-    room = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) // ROOM
+    load = math.inf
+    with suppress(Exception):  # a block that cannot be counted fails in its own run
+        load = max(counts.as_trained(plan, row)["gflops"] for row in plan.rows) * plan.recipe.plan.batch
+    images = 3 * plan.recipe.plan.size**2 * len(plan.dataset.images if plan.dataset else ())
+    room = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) // (ROOM + images)
     sharing = where.jobs or max(1, min(MOST_SHARING, int(SHARED_GFLOPS / load), room, _cores() // (2 * len(gpus))))
     return [f"cuda:{gpu}" for _ in range(sharing) for gpu in gpus]
 

@@ -5,16 +5,19 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
 
 import bench
 from bench import papers
-from bench.studies import slurm
+from bench.studies import launch, slurm
 from bench.studies.plan import paper_named, plan_studies
+from bench.studies.results import list_studies
 from bench.studies.task import Task
 from bench.training import runs, weights
+from bench.training.job import Job
 from bench.workspace import Workspace
 
 FIGURES = "\nplots: {loss: null, map: null, pr: null, confusion: null, tradeoff: null, sizes: null, gradcam: null}\n"
@@ -67,7 +70,7 @@ def test_editing_a_block_retrains_only_its_rows_and_a_comment_nothing(own, repro
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
-    edit(own / "blocks.py", "        return x +", "        assert len(x) == 1, 'my slip'\n        return x +")
+    edit(own / "blocks.py", "        return x +", "        assert not len(x), 'my slip'\n        return x +")
     edit(own / papers.FILE, "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
     with pytest.raises(
         bench.TrainingError, match=r"1 of 2 runs failed[\s\S]*Row Gate: AssertionError: my slip"
@@ -81,6 +84,28 @@ def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
         for each in bench.table("ablation", workspace=tmp_path).records
         if each["metric"] == "mAP" and each["measured"] is not None
     } == {"Baseline"}
+
+
+def test_a_seed_that_fails_does_not_hide_the_later_ones(reproduce, tmp_path, monkeypatch):
+    trainer = Job.trainer
+    monkeypatch.setattr(Job, "trainer", lambda job, device: trainer(job, device) if job.seed else 1 / 0)
+    with pytest.raises(bench.TrainingError, match="1 of 3 runs failed"):
+        reproduce("Baseline", seeds=3)
+    assert [run["seed"] for run in list_studies(tmp_path)[0].runs("Baseline")] == [1, 2]
+
+
+def test_runs_are_spread_over_the_gpus_and_small_ones_share(own, scenes, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(launch.torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(launch.torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(launch.torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=16 * 2**30))
+    monkeypatch.setattr(launch, "_cores", lambda: 16)
+
+    def places(settings, *where):
+        (plan,) = plan_studies(paper_named("mine", tmp_path), False, scenes, ["Gate"], 3, settings, tmp_path)
+        return launch._places(plan, launch.Where(*where))
+
+    assert places({}) == ["cuda:0", "cuda:1"] and places(tiny) == ["cuda:0", "cuda:1"] * 2
+    assert places(tiny, "cuda:1", 3) == ["cuda:1"] * 3
 
 
 def test_a_full_disk_keeps_the_last_epoch(reproduce, tiny, tmp_path, monkeypatch):
