@@ -13,7 +13,7 @@ from bench.scoring.curves import HUNDREDTHS
 from bench.scoring.evaluation import Evaluation
 from bench.scoring.figures import CUTS, ap_figures, best_cut, by_confidence
 from bench.scoring.inputs import read_submission, read_truth
-from bench.scoring.matcher import Matching, match
+from bench.scoring.matcher import ANY_SIZE, Matching, match
 from bench.scoring.protocols import Protocol, protocol_for
 from bench.scoring.score import announce
 from bench.workspace import Location
@@ -23,7 +23,6 @@ FOUND, MISSED, MISLOCATED, CONFUSED, DUPLICATE, BACKGROUND = range(len(KINDS))
 NEAR = 0.1  # the least IoU at which a false alarm is put down to an object
 MATCHING_SWEEP = tuple(np.arange(2, 20) / 20)
 NMS_SWEEP = np.arange(1, 11) / 10
-ANY_SIZE = np.array([[0, np.inf]])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from bench.data.formats.records import UnknownImage
 from bench.data.loading import load_dataset
 from bench.errors import InputError
 from bench.progress import note
-from bench.scoring.matcher import Matching, match
+from bench.scoring.matcher import ANY_SIZE, Matching, match
 from bench.scoring.protocols import Protocol
 from bench.workspace import Location
 
@@ -75,7 +75,7 @@ def read_submission(location: Location, truth: Dataset, first_class: int | None)
 def _sure_matches(truth: Dataset, found: Detections) -> tuple[np.ndarray, np.ndarray]:
     """The true and the predicted class of those of the surest detections that lie on an object."""
     sure = found[found.best_first[:SURE_DETECTIONS]]
-    taken = match(truth.boxes, sure, (0.5,), np.array([[0, np.inf]]), Matching(), Measure()).truth
+    taken = match(truth.boxes, sure, (0.5,), ANY_SIZE, Matching(), Measure()).truth
     return truth.boxes.label[taken[taken >= 0]], sure.label[taken >= 0]
 
 

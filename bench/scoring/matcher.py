@@ -8,6 +8,8 @@ from numba import njit
 from bench.boxes.pairs import Measure, overlapping
 from bench.data.dataset import Boxes, Detections
 
+ANY_SIZE = np.array([[0, np.inf]])
+
 
 class Matching(NamedTuple):
     best_only: bool = False  # a detection may look only at the truth that it overlaps most, even if that is taken

@@ -130,10 +130,11 @@ class StudyPlan:
             reasons.append(f"the data is another version of {wanted}")
         if self.dataset.notice(HELD_OUT):
             reasons.append("its val split was held out of the training images by bench")
-        ours, theirs = self.recipe.values(), self.paper_recipe().values()
+        published = self.paper_recipe()
+        ours, theirs = self.recipe.values(), published.values()
         if ours["weights"] != start.SCRATCH:  # the user's copy may have any name
             ours["weights"] = theirs["weights"]
-        origins = self.paper_recipe().origins
+        origins = published.origins
         stated = [key for key, origin in origins.items() if origin.source == "paper"]
         if self.source.get("states_the_defaults"):
             stated += [key for group in self.recipe.deciding_weights().values() for key in group if key not in origins]

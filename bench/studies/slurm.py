@@ -55,8 +55,8 @@ def _submit(tasks: list[Task], options: dict[str, Any], workspace: Workspace) ->
         raise InputError(f"Slurm's time is given in minutes, and must be at least 3, not {minutes!r}.")
     if any("\n" in f"{key}{value}" for key, value in options.items()):
         raise InputError("An option for Slurm cannot hold a line break.")
-    asks_for_gpus = tasks[0].device == "cpu" or any(key.startswith(("gpus", "gres")) for key in options)
-    defaults = {"cpus_per_task": 4} | ({} if asks_for_gpus else {"gpus_per_node": 1})
+    gpus_are_settled = tasks[0].device == "cpu" or any(key.startswith(("gpus", "gres")) for key in options)
+    defaults = {"cpus_per_task": 4} | ({} if gpus_are_settled else {"gpus_per_node": 1})
     executor = submitit.SlurmExecutor(workspace.runs / "slurm", max_num_timeout=REQUEUES)
     executor.update_parameters(
         job_name="bench",

@@ -25,15 +25,20 @@ def read(folder: Folder, config_file: Path | None = None) -> Dataset:
 
     table, count = lines.numbers(COLUMNS, HINTS), len(names) if names else MAX_CLASSES
     lines.refuse(~np.isin(table[:, 0], range(count)), f"classes are whole numbers from 0 to {count - 1}")
-    lines.refuse(table[:, 1:].max(axis=1) > 1.5, "coordinates should be shares of the image, from 0 to 1, not pixels")
     scale = np.array([(image.width, image.height) for image in images])[lines.image]
-    centre, size = table[:, 1:3], table[:, 3:]
-    boxes = Boxes.of(lines.image, table[:, 0], np.hstack([(centre - size / 2) * scale, size * scale]))
+    boxes = Boxes.of(lines.image, table[:, 0], in_pixels(table[:, 1:], scale, lines))
 
     folder.notices += check(boxes, images, lines.place)
     classes = names or [str(label) for label in range(boxes.label.max(initial=0) + 1)]
     # Without its image, such a label has no size in pixels.
     return folder.dataset(classes, images, boxes, range(len(classes))).require_images()
+
+
+def in_pixels(shares: np.ndarray, scale: np.ndarray, lines: Lines) -> np.ndarray:
+    """Corner and size in pixels, from centre and size as shares of each line's image, whose size is `scale`."""
+    lines.refuse(shares.max(axis=1) > 1.5, "coordinates should be shares of the image, from 0 to 1, not pixels")
+    centre, size = shares[:, :2], shares[:, 2:]
+    return np.hstack([(centre - size / 2) * scale, size * scale])
 
 
 def root_of(config_file: Path) -> Path:

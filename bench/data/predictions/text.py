@@ -59,11 +59,10 @@ def _visdrone_columns(lines: Lines) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def _yolo_columns(lines: Lines, image: np.ndarray, truth: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     table = lines.numbers((*yolo.COLUMNS, "score"), {5: "Were they saved without scores? YOLO's option is save_conf."})
-    lines.refuse(table[:, 1:5].max(axis=1) > 1.5, "coordinates should be shares of the image, from 0 to 1, not pixels")
     scale = truth.image_sizes[image]
+    boxes = yolo.in_pixels(table[:, 1:5], scale, lines)
     lines.refuse((scale == 0).any(axis=1), "the truth gives no size for this image, so shares of it mean nothing")
-    centre, size = table[:, 1:3], table[:, 3:5]
-    return table[:, 0], np.hstack([(centre - size / 2) * scale, size * scale]), table[:, 5]
+    return table[:, 0], boxes, table[:, 5]
 
 
 def _labels(
