@@ -17,7 +17,8 @@ class BoxPair:
 
     def __init__(self, predicted: Tensor, target: Tensor, map_size: tuple[int, int]) -> None:
         self.map_size = map_size
-        self.size, self.target_size = predicted[..., 2:], target[..., 2:]
+        # A side that has shrunk to nothing would give the ratio of the sides a gradient of NaN.
+        self.size, self.target_size = predicted[..., 2:].clamp(min=EPS), target[..., 2:]
         self.centre_offset = predicted[..., :2] - target[..., :2]
         start, end = predicted[..., :2] - self.size / 2, predicted[..., :2] + self.size / 2
         target_start, target_end = target[..., :2] - self.target_size / 2, target[..., :2] + self.target_size / 2

@@ -105,6 +105,18 @@ def test_no_targets_and_wild_logits_stay_finite(name):
     assert all(each.isfinite().all() for each in (loss.total, *torch.autograd.grad(loss.total, outputs)))
 
 
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("sides", [(0, -30), (-30, 0), (-200, -200)])
+def test_a_positive_whose_box_has_shrunk_to_nothing_has_a_finite_gradient(name, sides):
+    outputs = logits(size=64)
+    for output in outputs:
+        output.detach()[..., 2:4] = torch.tensor(sides)
+    criterion(box_loss=getattr(box_losses, name))(
+        outputs, torch.tensor([[0.0, 1, 30, 30, 20, 20]]), ANCHORS
+    ).total.backward()
+    assert all(output.grad.isfinite().all() for output in outputs)
+
+
 def test_one_class_has_no_class_loss():
     assert criterion(1)(logits(classes=1), torch.tensor([[0.0, 0, 101, 203, 12, 16]]), ANCHORS).terms["class"] == 0
 
