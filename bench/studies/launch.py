@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from queue import SimpleQueue
+from subprocess import PIPE
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +18,7 @@ from bench.errors import InputError, TrainingError
 from bench.progress import note, track
 from bench.studies import counts
 from bench.studies.plan import StudyPlan
-from bench.studies.task import Task
+from bench.studies.task import DONE, WORKER, Task
 from bench.training import runs
 from bench.training.job import Job
 from bench.training.speedups import choose_device
@@ -109,28 +110,50 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+class _Worker:
+    """A process that trains one task after another on a device. One that fails is replaced."""
+
+    def __init__(self, device: str, threads: int) -> None:
+        self.device, self.environment = device, os.environ | {"OMP_NUM_THREADS": str(threads)}
+        self.process: subprocess.Popen[str] | None = None
+
+    def train(self, task: Task) -> int:
+        """0, or the status with which the process ended."""
+        if self.process is None or self.process.poll() is not None:
+            self.close()
+            self.process = subprocess.Popen(WORKER, stdin=PIPE, stderr=PIPE, text=True, env=self.environment)
+        with suppress(BrokenPipeError):
+            print(replace(task, device=self.device).line(), file=self.process.stdin, flush=True)
+        for line in self.process.stderr or ():
+            if line.rstrip() == DONE:
+                return 0
+            if line.startswith(task.title):  # the rest is about the data, and has been said
+                note(line.rstrip())
+        return self.process.wait()
+
+    def interrupt(self) -> None:
+        if self.process:
+            self.process.send_signal(signal.SIGINT)  # does nothing to one that has ended
+
+    def close(self) -> None:
+        if self.process:
+            self.process.communicate()
+
+
 def _in_processes(tasks: list[Task], places: list[str], plan: StudyPlan) -> None:
-    free: SimpleQueue[str] = SimpleQueue()
-    for place in places:
-        free.put(place)
-    environment = os.environ | {"OMP_NUM_THREADS": str(max(1, _cores() // len(places)))}
-    started: list[subprocess.Popen[str]] = []
+    workers = [_Worker(place, max(1, _cores() // len(places))) for place in places]
+    free: SimpleQueue[_Worker] = SimpleQueue()
+    for worker in workers:
+        free.put(worker)
 
     def run(task: Task) -> None:
-        place = free.get()
+        worker = free.get()
         try:
-            process = subprocess.Popen(
-                replace(task, device=place).command(), stderr=subprocess.PIPE, text=True, env=environment
-            )
-            started.append(process)
-            for line in process.stderr or ():
-                if line.startswith(task.title):  # the rest is about the data, and has been said
-                    note(line.rstrip())
-            if process.wait() < 0:
+            if (status := worker.train(task)) < 0:
                 with suppress(OSError):
-                    runs.mark_failed(plan.workspace.runs / task.key, f"it was ended by signal {-process.returncode}")
+                    runs.mark_failed(plan.workspace.runs / task.key, f"it was ended by signal {-status}")
         finally:
-            free.put(place)
+            free.put(worker)
 
     note(f"{len(places)} at once, on {', '.join(dict.fromkeys(places))}.")
     threads = ThreadPoolExecutor(len(places))
@@ -138,6 +161,8 @@ def _in_processes(tasks: list[Task], places: list[str], plan: StudyPlan) -> None
         list(track(threads.map(run, tasks), "Runs", len(tasks)))
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        for process in started:
-            process.send_signal(signal.SIGINT)  # does nothing to one that has ended
+        for worker in workers:
+            worker.interrupt()
         threads.shutdown()
+        for worker in workers:
+            worker.close()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+import bench.boxes
 import bench.scoring
 from bench.data.cache import resized
 from bench.data.dataset import Dataset, Detections
@@ -40,7 +41,9 @@ class Judge:
     def _basis(self) -> str:
         columns = [column for table in (self.truth.boxes, self.truth.ignored) for column in vars(table).values()]
         labels = hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
-        code = [Path(__file__), Path(examples.__file__), *sorted(Path(bench.scoring.__file__).parent.glob("*.py"))]
+        code = [Path(__file__), Path(examples.__file__)]
+        for package in (bench.boxes, bench.scoring):
+            code += sorted(Path(str(package.__file__)).parent.glob("*.py"))
         return digest([labels, self.protocol.name, [checksum(path) for path in code]])
 
     def stamp(self, job: Job, run: Run, iou: float | None) -> str:

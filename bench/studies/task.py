@@ -1,6 +1,6 @@
 """One run as plain values, so that another process or another machine can train it.
 
-python -m bench.studies.task JSON
+As a program, it trains the task on each line of its input. One process thus starts, and compiles, once for many runs.
 """
 
 import json
@@ -17,6 +17,8 @@ from bench.training.prediction import stored_detections
 from bench.training.recipe import Recipe
 from bench.training.speedups import choose_device
 from bench.workspace import Workspace
+
+WORKER, DONE = [sys.executable, "-P", "-m", "bench.studies.task"], "The task is done."
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,15 @@ class Task:
 
         return DelayedSubmission(self)
 
-    def command(self) -> list[str]:
-        return [sys.executable, "-P", "-m", "bench.studies.task", json.dumps(asdict(self))]
+    def line(self) -> str:
+        return json.dumps(asdict(self))
 
 
 if __name__ == "__main__":
     try:
-        Task(**json.loads(sys.argv[1]))()
+        for line in sys.stdin:
+            Task(**json.loads(line))()
+            print(f"\n{DONE}", file=sys.stderr, flush=True)
     except (Exception, KeyboardInterrupt):
-        sys.exit(1)  # the cause is in the run's log, which the command that started it names
+        # The cause is in the run's log. After an error a GPU may be of no more use to this process.
+        sys.exit(1)

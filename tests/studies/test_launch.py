@@ -15,8 +15,8 @@ from bench import papers
 from bench.studies import launch, slurm
 from bench.studies.plan import paper_named, plan_studies
 from bench.studies.results import list_studies
-from bench.studies.task import Task
-from bench.training import runs, weights
+from bench.studies.task import WORKER, Task
+from bench.training import loop, runs, weights
 from bench.training.job import Job
 from bench.workspace import Workspace
 
@@ -86,6 +86,18 @@ def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
     } == {"Baseline"}
 
 
+def test_a_worker_trains_many_runs_and_is_replaced_if_one_kills_it(own, reproduce, tmp_path, monkeypatch):
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **how: started.append(command) or popen(command, **how))
+    dies = "        if self.training and sys.argv[0].endswith('task.py'):\n            os.kill(os.getpid(), 9)\n"
+    edit(own / "blocks.py", "        return x +", dies + "        return x +")
+    edit(own / "blocks.py", "import torch\n", "import os\nimport sys\n\nimport torch\n")
+    with pytest.raises(bench.TrainingError, match=r"2 of 4 runs failed[\s\S]*ended by signal 9"):
+        reproduce("Baseline", "Gate", seeds=2, jobs=2)
+    assert [state for _, state in states(tmp_path)] == ["done", "done", "failed", "failed"]
+    assert started.count(WORKER) < 4
+
+
 def test_a_seed_that_fails_does_not_hide_the_later_ones(reproduce, tmp_path, monkeypatch):
     trainer = Job.trainer
     monkeypatch.setattr(Job, "trainer", lambda job, device: trainer(job, device) if job.seed else 1 / 0)
@@ -118,6 +130,7 @@ def test_a_full_disk_keeps_the_last_epoch(reproduce, tiny, tmp_path, monkeypatch
         write(path, *content)
 
     monkeypatch.setattr(weights, "write", filling)
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     with pytest.raises(bench.TrainingError, match="No space left"):
         reproduce("Baseline", settings=tiny | {"epochs": 3})
     reproduce("Baseline", settings=tiny | {"epochs": 3})
