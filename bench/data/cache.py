@@ -1,8 +1,9 @@
-"""Images decoded and resized once, into a memory-mapped file that all runs share."""
+"""Images decoded and resized once, into a file that all runs share."""
 
+import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 
 import cv2
 import numpy as np
@@ -16,18 +17,30 @@ from bench.progress import track
 GREY = 114
 
 
-@dataclass(frozen=True)
 class PixelCache:
-    pixels: np.ndarray  # (P, 3) uint8: one grey pixel, for whatever lies outside an image, then each image row by row
-    starts: np.ndarray  # (N + 1,)
-    sizes: np.ndarray  # (N, 2): width, height
+    """A file of RGB pixels: a grey one, for whatever lies outside an image, then each image row by row.
+
+    It is read and not mapped, so that a process holds only the images at hand, however large the dataset.
+    """
+
+    def __init__(self, path: Path, starts: np.ndarray, sizes: np.ndarray) -> None:
+        self.starts, self.sizes = starts, sizes  # (N + 1,) in pixels; (N, 2): width, height
+        self._file, self._lock = path.open("rb"), Lock()  # open, so that deleting the cache harms no run
+        weakref.finalize(self, self._file.close)
+
+    def read_into(self, pixels: np.ndarray, start: int) -> np.ndarray:
+        with self._lock:
+            self._file.seek(3 * int(start))
+            if self._file.readinto(pixels.data) < pixels.nbytes:
+                raise OSError(f"{self._file.name} was cut short while in use. Repeat the command.")
+        return pixels
 
     def __getitem__(self, index: int) -> np.ndarray:
         width, height = self.sizes[index]
-        return self.pixels[self.starts[index] : self.starts[index + 1]].reshape(height, width, 3)
+        return self.read_into(np.empty((height, width, 3), np.uint8), self.starts[index])
 
-    def pictures(self, indices: np.ndarray) -> list[np.ndarray]:
-        return [self[index] for index in indices]
+    def pictures(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        return (self[index] for index in indices)
 
 
 def resized_sizes(sizes: np.ndarray, long_side: int) -> np.ndarray:
@@ -57,4 +70,4 @@ def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> Pixe
                 file.write(bytes([GREY] * 3))
                 for picture in track(resized(dataset.images, long_side, smooth), "Decoding", len(sizes)):
                     file.write(picture.tobytes())
-    return PixelCache(np.memmap(path, np.uint8, mode="r").reshape(-1, 3), starts, sizes)
+        return PixelCache(path, starts, sizes)

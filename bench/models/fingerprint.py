@@ -14,7 +14,7 @@ from typing import Any
 from bench.files import digest
 
 # Their versions go into a run's environment. Following calls into them would tie every run to one release.
-LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "timm", "torch", "torchvision"}
+LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy", "timm", "torch", "torchvision"}
 # Rewording a message changes no number.
 MESSAGES = "bench.errors"
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from bench.boxes.ranked import first_survivors
 from bench.models.settings import PredictionSettings
 
 MAX_CANDIDATES = 30_000
@@ -43,16 +45,22 @@ def candidates(boxes: Tensor, scores: Tensor, confidence: float) -> Tensor:
 
 
 def suppress(boxes: Tensor, scores: Tensor, settings: PredictionSettings, overlap: Overlap = pairwise_iou) -> Tensor:
-    """Per-class NMS of corner boxes (B, N, 4) with scores (B, N, classes). Returns as `Detector.predict` does.
+    """Per-class NMS of corner boxes (B, N, 4) with scores (B, N, classes). Returns as `Detector.predict` does."""
+    ranked = candidates(boxes, scores, settings.confidence)
+    if ranked.is_cpu and ranked.dtype == torch.float32 and overlap is pairwise_iou:
+        rows = first_survivors(ranked.detach().numpy(), np.float32(settings.nms_iou), settings.max_detections)
+        return torch.from_numpy(rows)
+    return in_blocks(ranked, settings, overlap)
 
-    Candidates are taken a block at a time, best first, so an image costs nothing once it has its fill.
-    """
+
+def in_blocks(ranked: Tensor, settings: PredictionSettings, overlap: Overlap) -> Tensor:
+    """For any device and overlap. Blocks are taken best first, so an image costs nothing once it has its fill."""
 
     def removes(better: Tensor, worse: Tensor) -> Tensor:
         same_class = better[:, :, None, 5] == worse[:, None, :, 5]
         return (overlap(better[..., :4], worse[..., :4]) > settings.nms_iou) & same_class
 
-    ranked, limit = candidates(boxes, scores, settings.confidence), settings.max_detections
+    limit = settings.max_detections
     kept = ranked.new_zeros(len(ranked), limit + 1, 6)  # the extra row takes whatever is not kept
     counts = torch.zeros(len(ranked), dtype=torch.long, device=ranked.device)
     block_size = 64 if ranked.is_cpu else 1024  # a CPU wants blocks that fit its cache, a GPU few launches

@@ -1,23 +1,24 @@
 """Training batches, from the decoded cache to the device."""
 
 import math
-import warnings
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bench.data.cache import PixelCache
+from bench.data.cache import GREY, PixelCache
 from bench.data.dataset import Dataset
 from bench.training import mosaic
+from bench.training.prefetch import ahead, pixel_buffer
 from bench.training.recipe import Recipe
 from bench.training.render import render, rotate
 
 # Data draws from streams of its own, so that every row of a table sees the same batches.
 DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM = 1, 2, 3
+PIXELS_AT_ONCE = 2**24
 
 
 class Batch(NamedTuple):
@@ -39,56 +40,48 @@ class Batches:
     def __init__(self, dataset: Dataset, cache: PixelCache, recipe: Recipe, seed: int, device: torch.device) -> None:
         self.cache, self.recipe, self.seed, self.device = cache, recipe, seed, device
         self.labels = mosaic.Labels.of(dataset, cache.sizes)
+        self._areas = np.diff(cache.starts)
         self.render = render
         self.resident: Tensor | None = None
-        if device.type == "cpu":
-            self.keep_on_device()
 
     def __len__(self) -> int:
         return math.ceil(len(self.cache.sizes) / self.recipe.plan.batch)
 
     def keep_on_device(self) -> None:
-        """Stop streaming. On a CPU this copies nothing: the tensor is the memory-mapped file."""
-        with warnings.catch_warnings(action="ignore"):  # that the map is read-only; nothing writes to it
-            self.resident = torch.from_numpy(self.cache.pixels).to(self.device)
+        """Stop streaming. The pixels go over in parts, since the host may have less memory than the device."""
+        resident = torch.empty(int(self.cache.starts[-1]), 3, dtype=torch.uint8, device=self.device)
+        for index, part in enumerate(resident.split(PIXELS_AT_ONCE)):
+            pixels = self.cache.read_into(np.empty(part.shape, np.uint8), index * PIXELS_AT_ONCE)
+            part.copy_(torch.from_numpy(pixels))
+        self.resident = resident
 
     def epoch(self, epoch: int) -> Iterator[Batch]:
         plan, sizes = self.recipe.plan, self.cache.sizes
         rng = np.random.default_rng([self.seed, DATA_STREAM, epoch])
         groups = np.split(rng.permutation(len(sizes)), range(plan.batch, len(sizes), plan.batch))
         layouts = (mosaic.draw(samples, sizes, plan.size, self.recipe.augmentation, rng) for samples in groups)
-        # The host prepares one batch ahead, while the device works on the last.
-        with ThreadPoolExecutor(1, initializer=self._join_device) as host:
-            ahead = host.submit(self._stage, next(layouts))
-            for layout in layouts:
-                ready, ahead = ahead.result(), host.submit(self._stage, layout)
-                yield self._finish(ready)
-            yield self._finish(ahead.result())
+        return map(self._finish, ahead(self._stage, ((each, self._room(each)) for each in layouts), self.device))
 
-    def _join_device(self) -> None:
-        """A new thread starts on the first GPU, and pinning memory would claim some of that one's."""
-        if self.device.type == "cuda":
-            torch.cuda.set_device(self.device)
+    def _room(self, layout: mosaic.Layout) -> Tensor | None:
+        """For a streamed batch's images, of the same shape every time. Only this thread keeps the memory it frees."""
+        if self.resident is not None:
+            return None
+        return pixel_buffer((1 + int(self._areas.max()) * layout.tiles.size, 3), self.device)
 
-    def _stage(self, layout: mosaic.Layout) -> list[Tensor | None]:
+    def _stage(self, layout: mosaic.Layout, room: Tensor | None) -> list[Tensor | None]:
         targets = padded(mosaic.place_boxes(layout, self.labels, self.recipe.plan.size))
-        pixels, starts = (
-            (None, self.cache.starts[layout.tiles]) if self.resident is not None else self._pack(layout.tiles)
-        )
+        starts = self.cache.starts[layout.tiles] if room is None else self._pack(layout.tiles, room.numpy())
         tensors = (torch.from_numpy(array) for array in (starts, targets, *layout))
-        return [pixels, *(tensor.pin_memory() if self.device.type == "cuda" else tensor for tensor in tensors)]
+        return [room, *(tensor.pin_memory() if self.device.type == "cuda" else tensor for tensor in tensors)]
 
-    def _pack(self, tiles: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """The batch's images as a small cache of their own, of the same shape every time."""
-        room = int(np.diff(self.cache.starts).max())
-        starts = 1 + room * np.arange(tiles.size)
-        packed = torch.empty(1 + room * tiles.size, 3, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
-        pixels = packed.numpy()
-        pixels[0] = self.cache.pixels[0]
-        for start, tile in zip(starts, tiles.ravel(), strict=True):
-            picture = self.cache[tile].reshape(-1, 3)
-            pixels[start : start + len(picture)] = picture
-        return packed, starts.reshape(tiles.shape)
+    def _pack(self, tiles: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """Lay the batch's images out as a small cache of their own, and return where each starts."""
+        distinct, place = np.unique(tiles, return_inverse=True)
+        starts = np.cumsum([1, *self._areas[distinct]])
+        pixels[0] = GREY
+        for tile, (start, end) in zip(distinct, pairwise(starts), strict=True):
+            self.cache.read_into(pixels[start:end], self.cache.starts[tile])
+        return starts[place].reshape(tiles.shape)
 
     def _finish(self, staged: list[Tensor | None]) -> Batch:
         tensors = (self.resident if each is None else each for each in staged)

@@ -1,9 +1,12 @@
 """A model's detections on whole images, batched and padded as YOLOv5 validates."""
 
+import math
 from collections.abc import Callable, Iterable
+from itertools import groupby
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from bench.boxes import xyxy_to_xywh
 from bench.data.cache import GREY, resized_sizes
@@ -11,10 +14,14 @@ from bench.data.dataset import Detections
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.progress import track
+from bench.training.prefetch import ahead, pixel_buffer
 from bench.training.speedups import Speedups
 
-BATCH = 32
+GROUP = 32
 CPU_PIXELS = 2**20  # a CPU gains nothing from more at once, and its memory grows
+GPU_PIXELS, MOST_AT_ONCE = 2**24, 64  # NMS needs memory for each image, whatever its size
+
+Frame = tuple[int, int]  # width, height
 
 Loader = Callable[[np.ndarray], Iterable[np.ndarray]]  # from indices to pictures, resized to the model's size
 
@@ -30,41 +37,59 @@ def detect(
 ) -> Detections:
     """Boxes in the pixels of the original images, whose widths and heights are `image_sizes`."""
     sizes = resized_sizes(image_sizes, size)
-    order = np.argsort(image_sizes[:, 1] / image_sizes[:, 0], kind="stable")
-    batches = np.split(order, range(BATCH, len(order), BATCH))
-    found = []
-    for batch in track(batches, "Predicting", len(batches)):
-        frame = _frame(model, sizes[batch])
-        at_once = max(1, CPU_PIXELS // frame.prod()) if speedups.device.type == "cpu" else BATCH
-        for indices in np.split(batch, range(at_once, len(batch), at_once)):
-            margins = (frame - sizes[indices]) // 2
-            pixels = torch.from_numpy(_framed(load(indices), margins, frame)).to(speedups.device)
-            with speedups.autocast():
-                rows = model.predict(speedups.arrange(pixels.permute(0, 3, 1, 2) / 255), settings).cpu().numpy()
-            sample, place = np.nonzero(rows[..., 4])
-            rows, image = rows[sample, place], indices[sample]
-            limit = np.tile(image_sizes[image], 2)
-            corners = ((rows[:, :4] - np.tile(margins[sample], 2)) * limit / np.tile(sizes[image], 2)).clip(0, limit)
-            found.append((image, rows[:, 5].astype(int), xyxy_to_xywh(corners).astype(np.float32), rows[:, 4]))
+    device, batches, found = speedups.device, _batches(model, image_sizes, sizes, speedups.device), []
+
+    def framed(indices: np.ndarray, pixels: Tensor) -> tuple[np.ndarray, Tensor, np.ndarray]:
+        return indices, pixels, _centre(load(indices), pixels.numpy())
+
+    empty = ((indices, pixel_buffer((len(indices), height, width, 3), device)) for indices, (width, height) in batches)
+    for indices, pixels, margins in track(ahead(framed, empty, device), "Predicting", len(batches)):
+        images = speedups.arrange(pixels.to(device, non_blocking=True).permute(0, 3, 1, 2) / 255)
+        with speedups.autocast():
+            rows = model.predict(images, settings).cpu().numpy()
+        sample, place = np.nonzero(rows[..., 4])
+        rows, image = rows[sample, place], indices[sample]
+        limit = np.tile(image_sizes[image], 2)
+        corners = ((rows[:, :4] - np.tile(margins[sample], 2)) * limit / np.tile(sizes[image], 2)).clip(0, limit)
+        found.append((image, rows[:, 5].astype(int), xyxy_to_xywh(corners).astype(np.float32), rows[:, 4]))
     image, label, xywh, score = (np.concatenate(column) for column in zip(*found, strict=True))
     return Detections(image, label, xywh.astype(float), score.astype(float))[np.argsort(image, kind="stable")]
 
 
-def framed_alone(model: Detector, picture: np.ndarray) -> torch.Tensor:
+def framed_alone(model: Detector, picture: np.ndarray) -> Tensor:
     """One resized picture as a model's input, in the middle of its frame."""
-    size = np.array([picture.shape[1::-1]])
-    frame = _frame(model, size)
-    return torch.from_numpy(_framed([picture], (frame - size) // 2, frame)).permute(0, 3, 1, 2) / 255
+    width, height = _frame(model, np.array([picture.shape[1::-1]]))
+    _centre([picture], pixels := np.empty((1, height, width, 3), np.uint8))
+    return torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
 
 
-def _frame(model: Detector, sizes: np.ndarray) -> np.ndarray:
-    if model.needs_its_square:
-        return np.full(2, sizes.max())
-    return 32 * np.ceil(sizes.max(axis=0) / 32 + 0.5).astype(int)
+def _batches(
+    model: Detector, image_sizes: np.ndarray, sizes: np.ndarray, device: torch.device
+) -> list[tuple[np.ndarray, Frame]]:
+    """A group of images of like shape decides their frame. How many then run at once changes no result."""
+    order = np.argsort(image_sizes[:, 1] / image_sizes[:, 0], kind="stable")
+    groups, batches = np.split(order, range(GROUP, len(order), GROUP)), []
+    for frame, alike in groupby(groups, lambda group: _frame(model, sizes[group])):
+        indices, pixels = np.concatenate(list(alike)), math.prod(frame)
+        if device.type == "cpu":
+            at_once = max(1, CPU_PIXELS // pixels)
+        else:
+            at_once = min(max(GROUP, GPU_PIXELS // pixels), MOST_AT_ONCE)
+        batches += [(part, frame) for part in np.split(indices, range(at_once, len(indices), at_once))]
+    return batches
 
 
-def _framed(pictures: Iterable[np.ndarray], margins: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    framed = np.full((len(margins), frame[1], frame[0], 3), GREY, dtype=np.uint8)
-    for canvas, picture, (left, top) in zip(framed, pictures, margins, strict=True):
-        canvas[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
-    return framed
+def _frame(model: Detector, sizes: np.ndarray) -> Frame:
+    sides = np.full(2, sizes.max()) if model.needs_its_square else 32 * np.ceil(sizes.max(axis=0) / 32 + 0.5)
+    return int(sides[0]), int(sides[1])
+
+
+def _centre(pictures: Iterable[np.ndarray], frames: np.ndarray) -> np.ndarray:
+    """Put each picture in the middle of its frame, on grey, and return the margins on the left and at the top."""
+    frames.fill(GREY)
+    margins = []
+    for frame, picture in zip(frames, pictures, strict=True):
+        top, left = np.subtract(frame.shape[:2], picture.shape[:2]) // 2
+        frame[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+        margins.append((left, top))
+    return np.array(margins)

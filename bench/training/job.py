@@ -26,7 +26,7 @@ from bench.training.latency import hardware
 from bench.training.loop import Trainer, best_epoch
 from bench.training.recipe import Recipe
 from bench.training.runs import Run
-from bench.training.speedups import Speedups
+from bench.training.speedups import Speedups, release
 from bench.workspace import Workspace
 
 
@@ -140,6 +140,7 @@ class Job:
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         write_json(folder / runs.RECORD, record)  # first, so that a run which fails to start is listed too
+        release(device)
         trainer, outset = self.trainer(device)
         record |= outset | {"environment": _environment(trainer.speedups)}
         share = (

@@ -1,5 +1,6 @@
 """The training loop."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,6 +28,9 @@ from bench.training.speedups import Speedups
 
 # Fixed, so that prediction settings never change which checkpoint is kept.
 VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=300)
+
+# Writing a checkpoint can take as long as a short epoch on a GPU.
+SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
 Epoch = dict[str, float]
 
@@ -74,19 +78,21 @@ class Trainer:
         # A model that draws numbers as it trains must draw the same ones after a stop.
         torch.manual_seed(int(np.random.default_rng([self.batches.seed, MODEL_STREAM, epoch]).integers(2**62)))
         self.optimiser.discard_gradients()  # as YOLOv5 does; they still count towards the next update
-        batches, steps = self.batches.epoch(epoch), []
+        batches, steps = self.batches.epoch(epoch), len(self.batches)
         full_batches = len(self.batches.cache.sizes) // self.recipe.plan.batch
-        for index in range(len(self.batches)):
+        for index in range(steps):
             with self.speedups.begin_step(is_full_batch=index < full_batches):
-                steps.append(self.step(next(batches), epoch * len(self.batches) + index))
+                step = self.step(next(batches), epoch * steps + index)
+            if index == 0:  # one table, since small tensors kept from every step would fragment the heap
+                names, table = list(step), torch.empty(steps, len(step), device=self.speedups.device)
+            table[index] = torch.stack(list(step.values()))
             advance()
-        names = list(steps[0])
-        terms = torch.stack([term for step in steps for term in step.values()]).view(len(steps), -1).cpu().numpy()
+        terms = table.cpu().numpy()
         for index, term in np.argwhere(~np.isfinite(terms))[:1]:
             remedy = "--set precision=full" if self.speedups.dtype != torch.float32 else "a lower --set lr"
             raise TrainingError(
                 f"The {names[term]} loss became {terms[index, term]} at step {index + 1} of epoch {epoch + 1}. "
-                f"Try {remedy}. Any checkpoint of the epoch before is kept."
+                f"Try {remedy}. The last checkpoint is kept."
             )
         return dict(zip(names, terms.mean(axis=0, dtype=np.float64).tolist(), strict=True))
 
@@ -103,6 +109,7 @@ class Trainer:
         if checkpoint.exists():
             self._restore(checkpoint)
             note(f"{title}: going on after epoch {len(self.history)}")
+        saved = -math.inf
         with bar(title, plan.epochs * steps, len(self.history) * steps) as advance:
             for epoch in range(len(self.history), plan.epochs):
                 if self.history and epoch - best_epoch(self.history) >= plan.patience:
@@ -115,7 +122,9 @@ class Trainer:
                 if best_epoch(self.history) == epoch + 1:
                     for name, tensor in self.optimiser.average.model.state_dict().items():
                         self.best[name].copy_(tensor)
-                self._save(checkpoint)
+                if time.perf_counter() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save(checkpoint)
+                    saved = time.perf_counter()
                 self.speedups.settle(self.batches)
                 note(
                     f"{title}, epoch {epoch + 1}/{plan.epochs}: box loss {losses['box']:.4f}, "

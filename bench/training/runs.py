@@ -16,7 +16,7 @@ from bench.workspace import Location, Workspace
 
 FORMAT = 1
 # Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
 LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"
 

@@ -7,7 +7,7 @@ from torchvision.ops import nms
 
 import bench
 from bench.models import anchors
-from bench.models.nms import suppress
+from bench.models.nms import candidates, in_blocks, pairwise_iou, suppress
 from bench.models.settings import PredictionSettings
 
 
@@ -18,6 +18,10 @@ def test_nms_agrees_with_torchvision(seed, count, classes, limit, confidence):
     boxes = torch.cat([corner, corner + 5 + torch.rand(3, count, 2, generator=rng) * 10], dim=2)
     scores = (1 + torch.randperm(3 * count * classes, generator=rng).view(3, count, classes)) / (3 * count * classes)
     found = suppress(boxes, scores, PredictionSettings(confidence, 0.4, limit))
+    blockwise = in_blocks(
+        candidates(boxes, scores, confidence), PredictionSettings(confidence, 0.4, limit), pairwise_iou
+    )
+    assert torch.equal(found, blockwise)  # a GPU's way
     for rows, image_boxes, image_scores in zip(found, boxes, scores, strict=True):
         expected = [
             [*image_boxes[index].tolist(), column[index].item(), label]
@@ -33,6 +37,8 @@ def test_a_long_chain_of_overlaps_keeps_every_other_box():
     boxes = torch.stack([left, 0 * left, left + 10, 0 * left + 10], dim=1)
     found = suppress(boxes[None], torch.linspace(0.9, 0.1, 300)[None, :, None], PredictionSettings())
     assert found[0, :, 0].tolist() == left[::2].tolist()
+    ranked = candidates(boxes[None], torch.linspace(0.9, 0.1, 300)[None, :, None], 0)
+    assert torch.equal(in_blocks(ranked, PredictionSettings(), pairwise_iou), found)
 
 
 def fitted(name, sizes):

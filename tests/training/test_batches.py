@@ -7,9 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.data.cache import GREY, PixelCache
+from bench.data.cache import GREY
 from bench.data.dataset import Boxes, Dataset, Image
-from bench.training import mosaic
+from bench.training import batches, kernels, mosaic, render_cpu
 from bench.training.batches import padded
 from bench.training.recipe import Augmentation
 from bench.training.render import render, scale_hsv
@@ -19,11 +19,11 @@ NO_COLOUR = {"hue": 0, "saturation": 0, "value": 0}
 CPU = torch.device("cpu")
 
 
-def rendered(pictures, layout):
+def rendered(pictures, layout, render=render):
     pixels = np.concatenate([[[GREY] * 3], *(picture.reshape(-1, 3) for picture in pictures)]).astype(np.uint8)
-    cache = PixelCache(pixels, np.cumsum([1, *SIZES.prod(axis=1)]), SIZES)
+    starts = np.cumsum([1, *SIZES.prod(axis=1)])
     tensors = mosaic.Layout(*map(torch.from_numpy, layout))
-    images = render(torch.from_numpy(pixels), torch.from_numpy(cache.starts[layout.tiles]), tensors, SIZE)
+    images = render(torch.from_numpy(pixels), torch.from_numpy(starts[layout.tiles]), tensors, SIZE)
     return images.permute(0, 2, 3, 1).numpy() * 255
 
 
@@ -42,6 +42,17 @@ def test_pixels_equal_a_pasted_canvas_warped_by_opencv(seed):
         warped = cv2.warpAffine(margin[SIZE:-SIZE, SIZE:-SIZE], matrix, (SIZE, SIZE), borderValue=(GREY,) * 3)
         # OpenCV 4 places its samples to 1/32 of a pixel.
         assert np.abs(ours - warped[:: -1 if flip[1] else 1, :: -1 if flip[0] else 1]).max() < 8
+
+
+@given(st.integers(0, 9999), st.sampled_from([1, 3]))
+def test_the_cpus_kernel_draws_what_the_tensor_code_does(seed, colours):
+    kernels.share_threads()
+    rng = np.random.default_rng(seed)
+    pictures = [rng.integers(256, size=(h, w, colours)).repeat(3 // colours, axis=2) for w, h in SIZES]
+    layout = mosaic.draw(np.arange(4), SIZES, SIZE, Augmentation(mosaic=0.7, flip_vertical=0.5, scale=0.9), rng)
+    apart = np.abs(rendered(pictures, layout, render_cpu.render) - rendered(pictures, layout))
+    # Hue is multiplied, so it jumps at pure red, and a pixel within rounding of that may fall on either side.
+    assert (apart > 0.05).mean() < 1e-3
 
 
 @given(st.integers(0, 9999))
@@ -96,12 +107,26 @@ def test_padding_drops_no_target():
     assert padded(np.ones((48_000, 6))).sum() == 6 * 48_000
 
 
-def test_streamed_and_resident_batches_are_equal(make_job):
-    batches = make_job().trainer(CPU)[0].batches
-    resident = list(batches.epoch(0))
-    batches.resident = None
-    torch.testing.assert_close(list(batches.epoch(0)), resident, rtol=0, atol=0)
+def test_streamed_and_resident_batches_are_equal(make_job, monkeypatch):
+    monkeypatch.setattr(batches, "PIXELS_AT_ONCE", 10_000)
+    own = make_job().trainer(CPU)[0].batches
+    streamed = list(own.epoch(0))
+    own.keep_on_device()
+    torch.testing.assert_close(resident := list(own.epoch(0)), streamed, rtol=0, atol=0)
     assert [len(batch.images) for batch in resident] == [4, 4, 4, 4, 2]
+
+
+def test_a_run_outlives_its_cache_and_refuses_one_cut_short(make_job):
+    job = make_job()
+    own = job.trainer(CPU)[0].batches
+    (path,) = job.workspace.cache.glob("*.rgb")
+    before = next(own.epoch(0))
+    with path.open("r+b") as file:
+        path.unlink()
+        torch.testing.assert_close(next(own.epoch(0)), before)
+        file.truncate(1000)
+    with pytest.raises(OSError, match="cut short"):
+        list(own.epoch(0))
 
 
 def test_batches_depend_on_seed_and_epoch_and_not_on_the_model(make_job):

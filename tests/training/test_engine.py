@@ -7,7 +7,7 @@ import bench
 from bench.data.cache import GREY
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
-from bench.training import loop, runs, weights
+from bench.training import inference, loop, runs, weights
 from bench.training.batches import Batch, Batches
 from bench.training.inference import detect
 from bench.training.speedups import Speedups
@@ -18,6 +18,7 @@ CPU = torch.device("cpu")
 GOLDEN = {
     1: {"box": 0.0834231, "objectness": 0.00841801, "class": 0.0192548},
     2: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},
+    3: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 2, in full precision
 }
 
 
@@ -28,14 +29,18 @@ def test_golden_loss(make_job, tmp_path):
         picture = np.fromfunction(lambda y, x, c, n=index: (x * (3 + n) + y * y * (c + 1)) % 256, (72, 96, 3))
         Image.fromarray(picture.astype(np.uint8)).save(data / f"{index}.png")
         (data / f"{index}.txt").write_text(f"0 0.3 0.{index + 10} 0.2 0.2\n1 0.{index + 60} 0.6 0.3 0.5")
-    job = make_job(data=data, epochs=3, nominal_batch=8, warmup_batches=2, warmup_epochs=0)
+    job = make_job(data=data, epochs=3, nominal_batch=8, warmup_batches=2, warmup_epochs=0, precision="full")
     last = job.run(CPU, "").record["history"][-1]
     golden = GOLDEN[runs.ENGINE_VERSION]
     assert {name: last[name] for name in golden} == pytest.approx(golden, rel=2e-4), last
 
 
-@pytest.mark.parametrize(("model", "optimiser"), [("yolov5n", "sgd"), ("faster-rcnn", "adamw")])
-def test_a_resumed_run_equals_one_left_alone(make_job, monkeypatch, model, optimiser):
+@pytest.mark.parametrize(
+    ("model", "optimiser", "seconds", "trained"),
+    [("yolov5n", "sgd", 3600, [0, 1, 2, 1, 2, 3]), ("faster-rcnn", "adamw", 0, [0, 1, 2, 2, 3])],
+)
+def test_a_resumed_run_equals_one_left_alone(make_job, monkeypatch, model, optimiser, seconds, trained):
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", seconds)
     settings = {
         "model": model,
         "epochs": 4,
@@ -59,7 +64,7 @@ def test_a_resumed_run_equals_one_left_alone(make_job, monkeypatch, model, optim
     assert job.finished() is None
     resumed = job.run(CPU, "")
     job.run(CPU, "")
-    assert epochs == [0, 1, 2, 2, 3]
+    assert epochs == trained
     assert (resumed.folder / runs.WEIGHTS).read_bytes() == (straight.folder / runs.WEIGHTS).read_bytes()
     assert [[each | {"seconds": 0} for each in run.record["history"]] for run in (resumed, straight)] == [
         [each | {"seconds": 0} for each in straight.record["history"]]
@@ -126,3 +131,11 @@ def test_detections_map_back_to_the_original_pixels(is_square, shape):
     )
     assert shapes == [shape]  # as YOLOv5 validates 16:9, or as SSD was trained
     assert (found.xywh.tolist(), found.label.tolist()) == ([[300, 90, 120, 60]], [2])
+
+
+def test_a_gpu_takes_groups_of_one_frame_together_and_frames_them_as_a_cpu_does():
+    sizes = np.array([(320, 180)] * 70 + [(320, 240)] * 40)
+    model = bench.build_model("yolov5n", 1, 0.03, 0.1)
+    cpu, gpu = (inference._batches(model, sizes, sizes, torch.device(name)) for name in ("cpu", "cuda"))
+    assert [(len(rows), frame) for rows, frame in gpu] == [(64, (352, 224)), (46, (352, 256))]
+    assert len({tuple((row, frame) for rows, frame in each for row in rows) for each in (cpu, gpu)}) == 1

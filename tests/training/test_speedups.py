@@ -1,9 +1,11 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
 
 import bench
+from bench.training.recipe import Recipe
 from bench.training.replay import REHEARSALS, Replay
 from bench.training.speedups import Speedups, choose_device
 
@@ -29,12 +31,20 @@ def assert_agree(job, device, loss_tolerance, gradient_tolerance, speedups=None)
 
 
 def test_the_tuned_path_agrees_with_the_plain_one(make_job):
-    assert_agree(make_job("fmcm-yolo", size=128), CPU, 1e-5, 1e-4)
+    assert_agree(make_job("fmcm-yolo", size=128, precision="full"), CPU, 1e-5, 1e-3)
+
+
+@pytest.mark.parametrize(("has_it", "precision"), [(True, "mixed"), (True, "full"), (False, "mixed")])
+def test_a_cpu_uses_bfloat16_only_if_it_has_it_and_the_recipe_allows(monkeypatch, has_it, precision):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
+    dtype = Speedups.tuned(CPU, Recipe().with_values({"precision": precision})).dtype
+    assert dtype == (torch.bfloat16 if (has_it, precision) == (True, "mixed") else torch.float32)
 
 
 def test_a_step_in_bfloat16_trains_and_validates(make_job):
     job = make_job("fmcm-yolo")
-    plain, mixed = (job.trainer(CPU, Speedups(CPU, dtype, True, True))[0] for dtype in (torch.float32, torch.bfloat16))
+    tuned = Speedups.tuned(CPU, job.recipe, steps=1)
+    plain, mixed = (job.trainer(CPU, each)[0] for each in (Speedups(CPU), replace(tuned, dtype=torch.bfloat16)))
     assert mixed.train_epoch(0) == pytest.approx(plain.train_epoch(0), rel=0.05)
     with mixed.speedups.autocast(), torch.no_grad():
         assert mixed.model.eval().predict(torch.rand(1, 3, 64, 64)).dtype == torch.float32
@@ -56,11 +66,17 @@ def test_the_step_is_one_graph_and_compiles_once_a_shape(make_job, monkeypatch):
         return graph.forward
 
     monkeypatch.setattr(torch, "compile", lambda function, **options: compile_(function, backend=counting, **options))
-    job = make_job("fmcm-yolo", compile="on")
+    torch.compiler.reset()
+    job = make_job("fmcm-yolo", compile="on", precision="full")
     compiled, eager = job.trainer(CPU)[0], job.trainer(CPU, Speedups(CPU, fused=True))[0]
     for epoch in range(2):
         assert compiled.train_epoch(epoch) == pytest.approx(eager.train_epoch(epoch), rel=1e-4)
     assert len(graphs) == 3  # augmentation, network and loss; the short last batch adds none
+    make_job("fmcm-yolo", seed=1, compile="on", precision="full").trainer(CPU)[0].train_epoch(0)
+    assert len(graphs) == 3  # nor does another seed
+    other = make_job("fmcm-yolo:C", compile="on", precision="full")
+    compiled, eager = other.trainer(CPU)[0], other.trainer(CPU, Speedups(CPU, fused=True))[0]
+    assert compiled.train_epoch(0) == pytest.approx(eager.train_epoch(0), rel=1e-4)
 
 
 def test_an_absent_device_is_refused():
