@@ -26,6 +26,7 @@ _HOMES = {
     "report": "reporting.report",
     "cost": "models.cost",
     "dry_run": "studies.dry_run",
+    "evaluate": "training.evaluate",
     "listing": "reporting.listings",
     "load_dataset": "data.loading",
     "load_weights": "training.start",

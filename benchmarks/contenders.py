@@ -1,48 +1,46 @@
-"""Trains one model from scratch with bench or with a peer, each at its fastest, behind one call."""
+"""Trains one model from scratch with bench or with a peer, each at its fastest, behind one call.
 
+    python benchmarks/contenders.py NAME TASK_AS_JSON
+
+As a program, its last line holds the times of the events. Each contender imports only what it needs.
+"""
+
+import contextlib
+import json
 import os
+import sys
+import time
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
-import torch
 import yaml
-from peers import prepare_ultralytics, prepare_yolov5
-
-from bench.data.loading import load_for_training
-from bench.training.job import Job
-from bench.training.loop import Trainer
-from bench.training.recipe import Recipe
-from bench.training.speedups import Speedups, choose_device
-from bench.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Task:
-    data: Path  # a YOLO folder
+    data: str  # a YOLO folder
     model: str
     size: int
     batch: int
     epochs: int
-    scratch: Path
+    scratch: str
     seed: int = 0
     workers: int = os.cpu_count()  # the peers' loader processes
 
-    def job(self, **settings):
-        recipe = Recipe().with_values({"size": self.size, "batch": self.batch, "epochs": self.epochs} | settings)
-        return Job(self.model, load_for_training(self.data), recipe, self.seed, Workspace(self.scratch))
-
     def peer_settings(self):
-        config = yaml.safe_load((self.data / "data.yaml").read_text())
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        (self.scratch / "data.yaml").write_text(
-            yaml.safe_dump(config | {"path": str(self.data), "nc": len(config["names"])})
-        )
+        import torch
+
+        config, own = yaml.safe_load(Path(self.data, "data.yaml").read_text()), Path(self.scratch, "data.yaml")
+        own.parent.mkdir(parents=True, exist_ok=True)
+        own.write_text(yaml.safe_dump(config | {"path": self.data, "nc": len(config["names"])}))
         on_gpu = torch.cuda.is_available()
         return {
-            **{"data": str(self.scratch / "data.yaml"), "imgsz": self.size, "epochs": self.epochs, "seed": self.seed},
-            **{"device": "0" if on_gpu else "cpu", "workers": self.workers if on_gpu else 0, "cache": "ram"},
-            **{"project": str(self.scratch), "name": "peer"},
+            **{"data": str(own), "imgsz": self.size, "epochs": self.epochs, "seed": self.seed, "cache": "ram"},
+            **{"device": "0" if on_gpu else "cpu", "workers": self.workers if on_gpu else 0},
+            **{"project": self.scratch, "name": "peer"},
         }
 
 
@@ -50,11 +48,18 @@ def ignore(event):
     """Each contender reports "train" and "trained" around an epoch, and "validate" and "validated" after it."""
 
 
-def train_bench(task, report=ignore, compile_="auto", plain=False):
-    def reporting(method, before, after):
-        def wrapped(*arguments):
+def train_bench(task, report=ignore, plain=False, **settings):
+    """Through the command line. Returns the run's folder."""
+    from bench.cli import main
+    from bench.models.yolo import Yolo
+    from bench.training import job
+    from bench.training.loop import Trainer
+    from bench.training.speedups import Speedups
+
+    def reporting(function, before, after):
+        def wrapped(*arguments, **options):
             report(before)
-            outcome = method(*arguments)
+            outcome = function(*arguments, **options)
             report(after)
             return outcome
 
@@ -62,14 +67,27 @@ def train_bench(task, report=ignore, compile_="auto", plain=False):
 
     Trainer.train_epoch = reporting(Trainer.train_epoch, "train", "trained")
     Trainer.validate = reporting(Trainer.validate, "validate", "validated")
+    Yolo.fit_anchors = reporting(Yolo.fit_anchors, "anchor", "anchored")
+    job.cached = reporting(job.cached, "decode", "decoded")
     if plain:
         tuned = Speedups.tuned
         Speedups.tuned = lambda *given: replace(Speedups(given[0]), dtype=tuned(*given).dtype)
-    return task.job(compile=compile_).run(choose_device(), task.model)
+    settings |= {"size": task.size, "batch": task.batch, "epochs": task.epochs}
+    sys.argv[1:] = ["train", task.model, f"--data={task.data}", f"--seed={task.seed}", f"--workspace={task.scratch}"]
+    sys.argv += [f"--set={key}={value}" for key, value in settings.items()]
+    try:
+        main()
+    except SystemExit as end:
+        if end.code:
+            raise
+    return next(Path(task.scratch, "runs").iterdir())
 
 
 def train_yolov5(task, report=ignore):
     """Returns the file of its best weights."""
+    import torch
+    from peers import prepare_yolov5
+
     prepare_yolov5()
     import yolov5.train
     from yolov5.utils.callbacks import Callbacks
@@ -80,11 +98,14 @@ def train_yolov5(task, report=ignore):
     yolov5.train.check_amp = lambda _: torch.cuda.is_available()  # its own check downloads an image
     design = str(files("yolov5") / f"models/{task.model}.yaml")
     yolov5.train.run(**task.peer_settings(), cfg=design, weights="", batch_size=task.batch, noplots=True)
-    return task.scratch / "peer" / "weights" / "best.pt"
+    return Path(task.scratch, "peer", "weights", "best.pt")
 
 
 def train_ultralytics(task, report=ignore, compile_=False):
-    """Its model of the same name, which is anchor-free and costs more."""
+    """Its model of the same name, which is the nearest in cost. It is anchor-free, and costs more."""
+    import torch
+    from peers import prepare_ultralytics
+
     prepare_ultralytics()
     import ultralytics.engine.trainer
 
@@ -93,7 +114,37 @@ def train_ultralytics(task, report=ignore, compile_=False):
     events = {"on_train_epoch_start": "train", "on_train_epoch_end": "trained"}
     for hook, event in (events | {"on_val_start": "validate", "on_val_end": "validated"}).items():
         model.add_callback(hook, lambda _, event=event: report(event))
-    if not torch.cuda.is_available():
-        torch.set_num_threads(os.cpu_count())
     settings = {"batch": task.batch, "optimizer": "SGD", "close_mosaic": 0, "deterministic": False, "compile": compile_}
+    if not torch.cuda.is_available():  # where it has neither mixed precision nor channels-last
+        threads = torch.get_num_threads()
+        model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))  # it would leave a core idle
     model.train(**task.peer_settings(), **settings, pretrained=False, plots=False, save=False)
+
+
+CONTENDERS = {
+    "bench": train_bench,
+    "bench-compiled": partial(train_bench, compile="on"),
+    "bench-float32": partial(train_bench, precision="full"),
+    "bench-plain": partial(train_bench, plain=True),
+    "yolov5": train_yolov5,
+    "ultralytics": train_ultralytics,
+    "ultralytics-compiled": partial(train_ultralytics, compile_=True),
+}
+
+
+def race(name, task):
+    times = defaultdict(list)
+
+    def report(event):
+        if (cuda := sys.modules["torch"].cuda).is_initialized():
+            cuda.synchronize()
+            times["gpu mebibytes"] = cuda.max_memory_reserved() / 2**20
+        times[event].append(time.time())
+
+    with contextlib.redirect_stdout(sys.stderr):
+        CONTENDERS[name](task, report)
+    return times
+
+
+if __name__ == "__main__":
+    print(f"\n{json.dumps(race(sys.argv[1], Task(**json.loads(sys.argv[2]))))}")

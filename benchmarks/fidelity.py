@@ -23,6 +23,7 @@ from peers import layers_in_running_order
 
 import bench
 from bench.data.cache import resized
+from bench.models.settings import PredictionSettings
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO
 from bench.training.inference import detect
@@ -43,8 +44,7 @@ def with_peer_weights(path, classes):
 
 
 def train_and_score(trainer, task):
-    job, start = task.job(), time.perf_counter()
-    val = job.dataset.split("val")
+    val, start = bench.load_dataset(task.data).split("val"), time.perf_counter()
     with contextlib.redirect_stdout(sys.stderr):
         if trainer == "bench":
             model = bench.load_model(train_bench(task))
@@ -56,7 +56,7 @@ def train_and_score(trainer, task):
     def load(rows):
         return resized([val.images[row] for row in rows], task.size, smooth=True)
 
-    found = detect(model, load, val.image_sizes, task.size, job.recipe.prediction, speedups)
+    found = detect(model, load, val.image_sizes, task.size, PredictionSettings(), speedups)
     ap50 = {name: 100 * scores_of(COCO, val, found).class_ap50[name] for name in JUDGED}
     return {"trainer": trainer, "seed": task.seed, **ap50, "mean": mean(ap50.values()), "minutes": minutes}
 
@@ -78,7 +78,7 @@ if __name__ == "__main__":
         data = bench.export_data(given.data, Path(scratch, "data"), "yolo", workspace=scratch)
         started = []
         for trainer, seed in entries:
-            task = Task(data, "yolov5n", given.size, 16, given.epochs, Path(scratch, f"{trainer}{seed}"), seed, workers)
+            task = Task(str(data), "yolov5n", given.size, 16, given.epochs, f"{scratch}/{trainer}{seed}", seed, workers)
             started.append(pool.submit(train_and_score, trainer, task))
         for finished in as_completed(started):
             runs.append(finished.result())

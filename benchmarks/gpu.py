@@ -2,8 +2,8 @@
 
     python benchmarks/gpu.py tests|speed|fidelity|study DATASET ARCHIVE.zip [more arguments for the piece]
 
-`speed` and `fidelity` need the peers; see docs/measurements.md. Every piece but `tests` also runs on a CPU, given small
-enough arguments.
+`speed` and `fidelity` need the peers; see docs/speed.md. The whole of `speed` takes longer, so give it a part, such as
+`--pieces training --models yolov5s --rounds 1`. Every piece but `tests` also runs on a CPU, given small arguments.
 """
 
 import shutil
@@ -16,21 +16,12 @@ HERE = Path(__file__).resolve().parent
 
 
 def command(piece, data, workspace):
-    seeds = ["0", "1", "2"]
+    seeds, wider = ["0", "1", "2"], ["--set=width=0.25", "--set=size=320", "--set=epochs=20"]
     return {
         "tests": ["-m", "pytest", "-m", "gpu", HERE.parent / "tests/training", HERE.parent / "tests/reproductions"],
         "speed": [HERE / "speed.py", data],
         "fidelity": [HERE / "fidelity.py", data, "--size=640", "--epochs=50", "--at-once=4", "--peer-seeds", *seeds],
-        "study": [
-            *("-m", "bench", "reproduce", "fmcm-yolo", "--data", data, "--workspace", workspace),
-            *(
-                "--rows=A,B,C,D,E,F,G,H,I,J",
-                "--set=width=0.25",
-                "--set=depth=0.33",
-                "--set=size=320",
-                "--set=epochs=30",
-            ),
-        ],
+        "study": [HERE / "studies.py", data, "--workspace", workspace, *wider],
     }[piece]
 
 

@@ -21,9 +21,9 @@ def prepare_ultralytics():
     multiprocessing.set_start_method("fork", force=True)  # or each loader process is sent a copy of the cache
 
 
-def prepare_yolov5():
+def prepare_yolov5(with_sahi=False):
     prepare_ultralytics()
-    sys.modules |= {name: MagicMock() for name in ONLINE_SERVICES.split()}
+    sys.modules |= {name: MagicMock() for name in ONLINE_SERVICES.split() if not (with_sahi and "sahi" in name)}
     np.trapz = np.trapezoid
     import yolov5.utils.downloads
 

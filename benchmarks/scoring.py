@@ -8,12 +8,9 @@ Every measurement has a process of its own, and the two take turns. Needs `hotco
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
-from pathlib import Path
-from statistics import median
+
+from timing import HERE, spread, timed
 
 SCORERS = {
     "bench": """
@@ -53,25 +50,14 @@ CASES = {
 
 def run(code, *arguments):
     """The seconds, the peak memory in MiB, and the last line of output."""
-    start, here = time.perf_counter(), {"PYTHONPATH": f"{Path(__file__).parent}{os.pathsep}{Path(__file__).parents[1]}"}
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    process = subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=os.environ | here
-    )
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output.splitlines()[-1]
+    done = timed("-c", code, *arguments, PYTHONPATH=f"{HERE}{os.pathsep}{HERE.parent}")
+    return done.seconds, done.mebibytes, done.output.splitlines()[-1]
 
 
 def made(folder, **case):
     """In another process, or its memory would count towards that of every later one."""
     code = f"import pathlib, scoring_data; print(*scoring_data.write(pathlib.Path({str(folder)!r}), **{case}))"
     return run(code)[2].split()
-
-
-def spread(values):
-    return f"{median(values):.2f} s ({min(values):.2f} to {max(values):.2f})"
 
 
 if __name__ == "__main__":
@@ -90,12 +76,12 @@ if __name__ == "__main__":
             for each in SCORERS:
                 warm, cold = zip(*(timings[each] for timings in rounds), strict=True)
                 print(
-                    f"{name:13} {each:8} AP {warm[0][1]:.9f}, warm {spread([timing[0] for timing in warm])}, "
-                    f"whole command {spread([timing[0] for timing in cold])}, {max(t[1] for t in cold):,.0f} MiB",
+                    f"{name:13} {each:8} AP {warm[0][1]:.9f}, warm {spread([timing[0] for timing in warm])} s, "
+                    f"whole command {spread([timing[0] for timing in cold])} s, {max(t[1] for t in cold):,.0f} MiB",
                     flush=True,
                 )
             if name == "usual":
                 other = made(scratch, skill=0.17)[1]
                 for command in (["compare", *paths, other], ["score", *paths, "--protocol", "all"]):
-                    print(f"{name:13} bench {command[0]:8}", spread([run(COMMAND, *command)[0] for _ in range(3)]))
-                print(f"{name:13} bench diagnose", spread([run(COMMAND, "diagnose", *paths, "--out", scratch)[0]]))
+                    print(f"{name:13} bench {command[0]:8}", spread([run(COMMAND, *command)[0] for _ in range(3)]), "s")
+                print(f"{name:13} bench diagnose", spread([run(COMMAND, "diagnose", *paths, "--out", scratch)[0]]), "s")

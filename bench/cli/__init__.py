@@ -31,6 +31,7 @@ for name, command, example in (
     ("check", studies.check, "--update"),
     ("new", studies.new, "my-paper"),
     ("train", models.train, "yolov5s+p2 --data my-dataset --set size=320"),
+    ("evaluate", models.evaluate, "fmcm-yolo:J --data other-dataset --split val"),
     ("predict", models.predict, "fmcm-yolo:J photos --set confidence=0.25 --out found.json"),
     ("score", scoring.score, "truth.json found.json --protocol all"),
     ("compare", scoring.compare, "truth.json baseline.json mine.json"),

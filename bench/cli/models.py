@@ -3,13 +3,18 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import bench
 from bench.cli import options
 from bench.cli.options import HERE
+
+if TYPE_CHECKING:
+    from bench.training.train import Trained
+
+RunName = Annotated[str, Argument(help="A run's folder, its model or row, or the start of its key.")]
 
 
 def train(
@@ -22,21 +27,37 @@ def train(
     workspace: options.Workspace = HERE,
 ) -> None:
     """Train one model and score it."""
+    trained = bench.train(model, data, seed, options.parsed(settings), device, workspace)
+    _print_scores(trained, as_json)
+
+
+def evaluate(
+    run: RunName,
+    data: Annotated[str | None, Option(help=f"{options.DATA_HELP} By default, the run's own.")] = None,
+    split: Annotated[str | None, Option(help="By default test, or else val.")] = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Score a trained run, on its own data or on other data."""
+    _print_scores(bench.evaluate(run, data, split, device, workspace), as_json)
+
+
+def _print_scores(trained: "Trained", as_json: bool) -> None:
     from bench.reporting.score_tables import scores_table
 
-    trained = bench.train(model, data, seed, options.parsed(settings), device, workspace)
     if as_json:
         figures = {name: each.figures for name, each in trained.scores.items()}
         result = {"run": str(trained.run.folder), "split": trained.split, "scores": figures}
         print(json.dumps(result | {"class_ap50": trained.scores["coco"].class_ap50}))
     else:
-        chosen_on = ", on which the checkpoint was also chosen" if trained.split == "val" else ""
+        chosen_on = ", on which the checkpoint was also chosen" if trained.chose_the_checkpoint else ""
         print(f"{trained.run.folder}, scored on the {trained.split} split{chosen_on}.\n")
         print(scores_table(trained.scores), end="")
 
 
 def predict(
-    run: Annotated[str, Argument(help="A run's folder, its model or row, or the start of its key.")],
+    run: RunName,
     images: Annotated[str, Argument(help="An image or a folder of images; with --split, a dataset.")],
     split: Annotated[str | None, Option(help="Take the images from this split of a dataset.")] = None,
     tile: Annotated[int | None, Option(metavar="PX", help="Predict on tiles of this side, and merge them.")] = None,
@@ -67,7 +88,7 @@ def cost(
     size: Annotated[int, Option(metavar="PX", help="The side of the square input.")] = 640,
     latency: Annotated[bool, Option("--latency", help="Also time it, as the next four options say.")] = False,
     batch: Annotated[int, Option(help="Images at once.")] = 1,
-    precision: Annotated[str, Option(help="mixed or full. A CPU always uses float32.")] = "mixed",
+    precision: Annotated[str, Option(help="mixed or full. Most CPUs have only float32.")] = "mixed",
     nms: Annotated[bool, Option("--nms", help="Include decoding and NMS.")] = False,
     device: options.Device = "auto",
     as_json: options.Json = False,

@@ -85,20 +85,29 @@ def predict(
     recipe, tiling = recipe.with_values(settings or {}), None if tile is None else Tiling(tile, gap)
     dataset = load_dataset(source, workspace).split(split).require_images() if split else None
     found = dataset.images if dataset else _images_at(Path(source))
-    find = _finder(load_model(run), recipe, choose_device(device))
+    model, chosen = load_model(run), choose_device(device)
     if tiling:
+        find = _finder(model, recipe, chosen)
         scenes = track(enumerate(found), "Scenes", len(found))
         parts = [(index, _on_tiles(find, scene, tiling, merge, recipe.plan.size)) for index, scene in scenes]
         detections = Detections.joined([replace(part, image=part.image + index) for index, part in parts])
-    elif dataset:  # through the cache, or a scene would be decoded again for every batch of its tiles
-        cache = cached(dataset, recipe.plan.size, smooth=True, folder=Workspace(workspace).cache)
-        detections = find(cache.pictures, found)
+    elif dataset:
+        detections = detections_on(dataset, model, recipe, chosen, Workspace(workspace))
     else:
+        find = _finder(model, recipe, chosen)
         detections = find(lambda rows: resized([found[row] for row in rows], recipe.plan.size, smooth=True), found)
     inputs = [(image.file_name, image.checksum) for image in found]
     key = digest([inputs, recipe.values(), tiling and [tile, gap, merge]])[:8]
     path = Workspace(workspace).predictions / f"{run.folder.resolve().name}-{key}.json"
     return Predictions(found, tuple(run.record["classes"]), detections, path)
+
+
+def detections_on(
+    dataset: Dataset, model: Detector, recipe: Recipe, device: torch.device, workspace: Workspace
+) -> Detections:
+    """Through the cache, or a scene would be decoded again for every batch of its tiles."""
+    cache = cached(dataset, recipe.plan.size, smooth=True, folder=workspace.cache)
+    return _finder(model, recipe, device)(cache.pictures, dataset.images)
 
 
 def detections_key(job: Job, truth: Dataset) -> str:
@@ -109,8 +118,7 @@ def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) 
     """The run's detections on some images, made once and kept in its folder."""
     path = run.folder / f"detections-{detections_key(job, truth)}.npz"
     if not path.exists():
-        cache = cached(truth, job.recipe.plan.size, smooth=True, folder=job.workspace.cache)
-        found = _finder(model_of(job.blueprint, run), job.recipe, device)(cache.pictures, truth.images)
+        found = detections_on(truth, model_of(job.blueprint, run), job.recipe, device, job.workspace)
         with atomic(path) as partial:
             np.savez_compressed(
                 partial,

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from bench import papers
+from bench.data.dataset import Dataset, Detections
 from bench.data.loading import load_for_training
 from bench.scoring.figures import Scores
 from bench.scoring.score import score_detections
@@ -23,6 +24,12 @@ class Trained:
     run: Run
     split: str
     scores: dict[str, Scores]
+    chose_the_checkpoint: bool  # the scored images are those that the run was validated on
+
+    @classmethod
+    def of(cls, run: Run, truth: Dataset, found: Detections) -> "Trained":
+        is_val = truth.fingerprint == run.record["identity"]["val"]
+        return cls(run, truth.splits[0], score_detections(truth, found), is_val)
 
 
 def train(
@@ -47,4 +54,4 @@ def train(
 def scored(job: Job, run: Run, device: torch.device) -> Trained:
     """Under every protocol, on the test split if there is one and otherwise on val."""
     truth = job.dataset.split(job.dataset.test_split)
-    return Trained(run, job.dataset.test_split, score_detections(truth, stored_detections(job, run, truth, device)))
+    return Trained.of(run, truth, stored_detections(job, run, truth, device))

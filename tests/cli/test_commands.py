@@ -7,8 +7,9 @@ import sys
 import numpy as np
 import PIL.Image
 import pytest
+import yaml
 
-from bench import load_dataset
+from bench import export_data, load_dataset
 from bench.cli import app, data_app
 from bench.data.images import decode
 
@@ -53,6 +54,30 @@ def test_a_second_run_trains_nothing(folder):
     before = {path: path.stat().st_mtime_ns for path in (folder / "runs").rglob("*")}
     assert "0 of 2 runs to train" in bench(folder, "reproduce", "fmcm-yolo", "--quick", "--rows", "A,J").stderr
     assert {path: path.stat().st_mtime_ns for path in (folder / "runs").rglob("*")} == before
+
+
+def test_evaluate_gives_the_tables_score_and_matches_classes_by_name(folder):
+    def evaluated(*arguments, code=0):
+        done = bench(folder, "evaluate", "fmcm-yolo:A", "--json", *arguments, code=code)
+        return code or json.loads(done.stdout), done.stderr
+
+    own, _ = evaluated()
+    assert own["scores"]["yolov5"]["AP50"] == pytest.approx(
+        records(folder, "ablation")["A", "mAP50", "value"]["measured"]
+    )
+
+    other = export_data("synthetic-easy", folder / "other", "yolo", workspace=folder)
+    settings = yaml.safe_load((other / "data.yaml").read_text())
+    (other / "data.yaml").write_text(yaml.safe_dump(settings | {"names": ["plane", "lorry", "car"]}))
+    for path in other.glob("labels/*/*.txt"):
+        path.write_text("".join(f"{2 - int(line[0])}{line[1:]}\n" for line in path.read_text().splitlines()))
+    renamed, said = evaluated("--data", "other")
+    expected = {"car": own["class_ap50"]["car"], "plane": own["class_ap50"]["plane"], "lorry": 0}
+    assert renamed["class_ap50"] == pytest.approx(expected, abs=0.01)
+    assert "score 0: lorry" in said and "not scored: truck" in said
+
+    (other / "data.yaml").write_text(yaml.safe_dump(settings | {"names": ["a", "b", "c"]}))
+    assert "none of the run's classes" in evaluated("--data", "other", code=2)[1]
 
 
 def test_the_plot_is_a_png_and_a_pdf(folder):

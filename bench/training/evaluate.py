@@ -1,0 +1,46 @@
+"""Score a finished run, on its own data or on any other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bench.data.loading import is_name, load_dataset, with_val_split
+from bench.errors import InputError
+from bench.progress import note
+from bench.training.prediction import detections_on, load_model
+from bench.training.recipe import Recipe
+from bench.training.runs import Run, find_run
+from bench.training.speedups import choose_device
+from bench.training.train import Trained
+from bench.workspace import Location, Workspace
+
+
+def evaluate(
+    run: Run | Location,
+    data: Location | None = None,
+    split: str | None = None,
+    device: str = "auto",
+    workspace: Location = ".",
+) -> Trained:
+    """Under every protocol, on `split` (by default test, or else val). Classes are matched by name."""
+    run = run if isinstance(run, Run) else find_run(run, workspace)
+    chosen, trained_on = choose_device(device), run.record["data"]
+    if data is None and not is_name(trained_on["name"], Workspace(workspace)):
+        raise InputError(f"The run was trained on the folder {trained_on['name']}. Say where that is with --data.")
+    dataset = load_dataset(trained_on["name"] if data is None else data, workspace)
+    if dataset.name == trained_on["name"]:
+        dataset = with_val_split(dataset)  # as in training, or its own images would be scored with the rest
+    if data is None and dataset.fingerprints != trained_on["fingerprints"]:
+        raise InputError(f"{dataset.name} has changed since the run was trained. To score it as it is, give --data.")
+
+    truth, known = dataset.split(split or dataset.test_split).require_images(), run.record["classes"]
+    if not set(known) & set(truth.classes):
+        raise InputError(f"{truth.name} has none of the run's classes: {', '.join(known)}.")
+    if unknown := [name for name in truth.classes if name not in known]:
+        note(f"The run knows nothing of these classes, so they score 0: {', '.join(unknown)}.")
+    if absent := [name for name in known if name not in truth.classes]:
+        note(f"{truth.name} lacks these classes, so their detections are not scored: {', '.join(absent)}.")
+
+    found = detections_on(truth, load_model(run), Recipe.from_json(run.record["recipe"]), chosen, Workspace(workspace))
+    label = np.array([-1 if name in absent else truth.classes.index(name) for name in known])[found.label]
+    return Trained.of(run, truth, replace(found, label=label)[label >= 0])
