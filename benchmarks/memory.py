@@ -29,10 +29,12 @@ def repeated(frames, folder, count):
     return folder
 
 
-def resident_mebibytes():
+def own_mebibytes():
+    """Resident, less the libraries' pages, which the system takes back when it is short of memory."""
     import psutil
 
-    return psutil.Process().memory_info().rss / 2**20
+    memory = psutil.Process().memory_info()
+    return (memory.rss - memory.shared) / 2**20
 
 
 def train(folder, size, steps):
@@ -48,8 +50,13 @@ def train(folder, size, steps):
     batches = (batch for epoch in range(steps) for batch in trainer.batches.epoch(epoch))
     for step, batch in enumerate(islice(batches, steps)):
         trainer.step(batch, step)
-        resident.append(resident_mebibytes())
-    return [3 * int(trainer.batches.cache.starts[-1]) / 1e9, resident[steps // 3], resident[-1]]
+        resident.append(own_mebibytes())
+    return [
+        len(trainer.batches.labels.image),
+        3 * int(trainer.batches.cache.starts[-1]) / 1e9,
+        resident[steps // 3],
+        resident[-1],
+    ]
 
 
 if __name__ == "__main__":
@@ -68,7 +75,21 @@ if __name__ == "__main__":
             frames = bench.export_data(Path(scratch, "drawn"), Path(scratch, "frames"), "yolo", workspace=scratch)
             folder = repeated(frames, Path(scratch, "many"), count)
             done = timed(__file__, "--train", folder, "--size", given.size, "--steps", given.steps)
-        decoded, early, late = json.loads(done.output)
-        rows.append([f"{count:,}", f"{decoded:.1f} GB", *(f"{each:,.0f}" for each in (early, late, done.mebibytes))])
-    header = ["Images", "Decoded", f"After {given.steps // 3} steps", f"After {given.steps}", "Peak"]
-    show(f"Resident memory in MiB, at size {given.size} and batch 16", header, rows)
+        boxes, decoded, early, late = json.loads(done.output)
+        rows.append(
+            [
+                f"{count:,}",
+                f"{boxes:,}",
+                f"{decoded:.1f} GB",
+                *(f"{each:,.0f}" for each in (early, late, done.mebibytes)),
+            ]
+        )
+    header = [
+        "Images",
+        "Boxes",
+        "Decoded",
+        f"After {given.steps // 3} steps",
+        f"After {given.steps}",
+        "Peak, with libraries",
+    ]
+    show(f"Memory in MiB, at size {given.size} and batch 16", header, rows)

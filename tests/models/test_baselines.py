@@ -119,7 +119,7 @@ def test_changes_from_different_papers_compose():
 
 
 def test_latency_says_what_it_timed():
-    timed = bench.latency("yolov5n", size=64, batch=2, nms=True, device="cpu")
+    timed = bench.latency("yolov5n", size=64, batch=2, precision="full", nms=True, device="cpu")
     assert timed.quartiles_ms[0] <= timed.median_ms <= timed.quartiles_ms[1]
     assert timed.fps == pytest.approx(2000 / timed.median_ms)
     assert (timed.batch, timed.precision, timed.nms) == (2, "float32", True) and timed.rounds >= 10
