@@ -78,6 +78,8 @@ if __name__ == "__main__":
             "lr": LR,
             "warmup_bias_lr": 10 * LR,
             "auto_anchor": False,
+            "precision": "full",
+            "compile": "off",
         }
         job = Job("yolov5n", load_for_training(folder), Recipe().with_values(values), 0, Workspace(scratch))
         first, last, batches = train_peer(folder)
