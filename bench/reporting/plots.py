@@ -42,7 +42,7 @@ def why_not(study: Study, name: str) -> str | None:
     data = study.results["data"]
     if not data or not (name == "sizes" or study.drawn_rows(name)):
         return "no row has been trained"
-    if name in ("sizes", "detections", "occluded", "gradcam") and not (study.folder / ARRAYS).exists():
+    if study.lacks_arrays(name):
         return f"{study.folder / ARRAYS} is missing"
     if name == "occluded" and not data["shown"]["occluded"]:
         return "the labels mark no object as hidden"

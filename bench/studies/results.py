@@ -11,6 +11,7 @@ from bench.workspace import Location, Workspace
 
 FORMAT = 2
 RESULTS, ARRAYS = "results.json", "figures.npz"
+FROM_ARRAYS = ("sizes", "detections", "occluded", "gradcam")
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,16 @@ class Study:
         """Those of a figure's rows that have a result or, if none has, the first two that do."""
         return [row for row in self.results["plots"][plot]["rows"] if self.runs(row)] or self.trained_rows[:2]
 
+    def lacks_arrays(self, exhibit: str | None) -> bool:
+        return exhibit in FROM_ARRAYS and not (self.folder / ARRAYS).exists()
+
     def fitness(self, exhibit: str | None) -> tuple[bool, bool, bool, bool, str]:
         """Of several studies, the greatest is the one to show."""
         results = self.results
         has_it = (
             exhibit in results["tables"] or exhibit in results["plots"] or (exhibit == "claims" and self.is_a_papers)
         )
+        has_it = has_it and not self.lacks_arrays(exhibit)
         has_its_data = (results["tables"] | results["plots"]).get(exhibit, {}).get("has_its_data", False)
         is_trained = any(map(self.runs, results["rows"]))
         return has_it, is_trained, has_its_data and is_trained, not results["quick"], results["written"]
