@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from bench.errors import InputError
 from bench.models.detector import Detector
-from bench.training import kernels, norm_silu, render_cpu
+from bench.training import kernels, norm_silu, render_cpu, small_maps
 from bench.training.batches import Batches
 from bench.training.recipe import Recipe
 from bench.training.replay import Replay, Step
@@ -74,6 +74,8 @@ class Speedups:
 
     def place(self, model: nn.Module) -> None:
         model.to(self.device, memory_format=self.memory_format)  # type: ignore[call-overload]
+        if self.device.type == "cpu" and self.dtype == torch.bfloat16:
+            small_maps.guard(model)
         if self.kernels:
             kernels.share_threads()
             norm_silu.fuse_activations(model)
