@@ -12,11 +12,12 @@ from timing import show
 
 import bench
 from bench.data.loading import load_for_training
+from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.recipe import Recipe
-from bench.training.replay import REHEARSALS
 from bench.training.runs import find_run
-from bench.training.speedups import Speedups, choose_device
+from bench.training.speedups import Speedups
+from bench.training.speedups.replay import REHEARSALS
 from bench.workspace import Workspace
 
 

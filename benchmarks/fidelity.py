@@ -26,8 +26,9 @@ from bench.data.cache import resized
 from bench.models.settings import PredictionSettings
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO
+from bench.training.devices import choose_device
 from bench.training.inference import detect
-from bench.training.speedups import Speedups, choose_device
+from bench.training.speedups import Speedups
 
 JUDGED = ("Person", "Car", "Bicycle")  # the other two classes have too few boxes
 FLOOR = 35.0  # set from the package's runs at size 320 and 20 epochs

@@ -39,9 +39,9 @@ def own_mebibytes():
 
 def train(folder, size, steps):
     from bench.data.loading import load_for_training
+    from bench.training.devices import choose_device
     from bench.training.job import Job
     from bench.training.recipe import Recipe
-    from bench.training.speedups import choose_device
     from bench.workspace import Workspace
 
     recipe = Recipe().with_values({"size": size, "width": 0.03, "depth": 0.1})  # so that the data's share shows

@@ -18,10 +18,10 @@ from bench.data.cache import cached
 from bench.models import registry
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO
+from bench.training.devices import choose_device
 from bench.training.inference import detect
 from bench.training.job import Job
 from bench.training.recipe import Recipe
-from bench.training.speedups import choose_device
 from bench.workspace import Workspace
 
 MOST_STEPS, WANTED = 600, 0.9

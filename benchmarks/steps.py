@@ -14,10 +14,10 @@ from timing import show, spread
 import bench
 from bench import papers
 from bench.data.loading import load_for_training
+from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.recipe import Recipe
-from bench.training.replay import REHEARSALS
-from bench.training.speedups import choose_device
+from bench.training.speedups.replay import REHEARSALS
 from bench.workspace import Workspace
 
 SLOW = 1.5  # times the baseline's time for each GFLOP

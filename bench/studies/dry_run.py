@@ -15,7 +15,8 @@ from bench.models.blueprint import Blueprint
 from bench.progress import note, track
 from bench.studies import counts
 from bench.studies.plan import StudyPlan, paper_named, plan_studies
-from bench.training.speedups import Speedups, choose_device
+from bench.training.devices import choose_device
+from bench.training.speedups import Speedups
 from bench.workspace import Location
 
 # The most that one timed batch may hold, which keeps the estimate quick and within memory.

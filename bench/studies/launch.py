@@ -20,8 +20,8 @@ from bench.studies import counts
 from bench.studies.plan import StudyPlan
 from bench.studies.task import DONE, WORKER, Task
 from bench.training import runs
+from bench.training.devices import choose_device
 from bench.training.job import Job
-from bench.training.speedups import choose_device
 
 MOST_JOBS = 64
 # Small runs share a GPU, so that one can validate while another trains. Their batches together stay under about the

@@ -12,10 +12,10 @@ from bench import papers
 from bench.data.loading import load_for_training
 from bench.errors import InputError
 from bench.training import runs
+from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.prediction import stored_detections
 from bench.training.recipe import Recipe
-from bench.training.speedups import choose_device
 from bench.workspace import Workspace
 
 WORKER, DONE = [sys.executable, "-P", "-m", "bench.studies.task"], "The task is done."

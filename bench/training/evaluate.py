@@ -7,10 +7,10 @@ import numpy as np
 from bench.data.loading import is_name, load_dataset, with_val_split
 from bench.errors import InputError
 from bench.progress import note
+from bench.training.devices import choose_device
 from bench.training.prediction import detections_on, load_model
 from bench.training.recipe import Recipe
 from bench.training.runs import Run, find_run
-from bench.training.speedups import choose_device
 from bench.training.train import Trained
 from bench.workspace import Location, Workspace
 

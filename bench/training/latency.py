@@ -14,8 +14,9 @@ from bench.models.blueprint import Blueprint
 from bench.models.cost import check_scale
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
+from bench.training.devices import choose_device
 from bench.training.recipe import Recipe
-from bench.training.speedups import Speedups, choose_device
+from bench.training.speedups import Speedups
 
 WARM_UP, ROUNDS, SECONDS = 5, range(10, 200), 1.0
 FOR_LOOKING = PredictionSettings(confidence=0.25, nms_iou=0.45, max_detections=1000)

@@ -21,11 +21,12 @@ from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
 from bench.progress import note, track
 from bench.training import runs, weights
+from bench.training.devices import choose_device
 from bench.training.inference import Loader, detect
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.training.runs import Run, find_run
-from bench.training.speedups import Speedups, choose_device
+from bench.training.speedups import Speedups
 from bench.workspace import Location, Workspace
 
 Finder = Callable[[Loader, Sequence[Image]], Detections]

@@ -11,11 +11,11 @@ from bench.data.dataset import Dataset, Detections
 from bench.data.loading import load_for_training
 from bench.scoring.figures import Scores
 from bench.scoring.score import score_detections
+from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.prediction import stored_detections
 from bench.training.recipe import Recipe
 from bench.training.runs import Run
-from bench.training.speedups import choose_device
 from bench.workspace import Location, Workspace
 
 

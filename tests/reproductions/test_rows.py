@@ -6,7 +6,7 @@ import torch
 import bench
 from bench import papers
 from bench.models import registry
-from bench.training.speedups import choose_device
+from bench.training.devices import choose_device
 
 MODELS = sorted({registry.spell_out(name) for name in registry.models() if ":" in name})
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from bench.models.blocks import Conv
-from bench.training import kernels
-from bench.training.norm_silu import FusedConv, fuse_activations
+from bench.training.speedups import kernels
+from bench.training.speedups.norm_silu import FusedConv, fuse_activations
 
 LAYOUTS = {
     "channels last": lambda x: x.contiguous(memory_format=torch.channels_last),

@@ -7,7 +7,7 @@ from unittest.mock import MagicMock
 import pytest
 import torch
 
-from bench.training.replay import Replay
+from bench.training.speedups.replay import Replay
 
 
 @pytest.fixture

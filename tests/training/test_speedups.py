@@ -5,9 +5,10 @@ import pytest
 import torch
 
 import bench
+from bench.training.devices import choose_device
 from bench.training.recipe import Recipe
-from bench.training.replay import REHEARSALS, Replay
-from bench.training.speedups import Speedups, choose_device
+from bench.training.speedups import Speedups
+from bench.training.speedups.replay import REHEARSALS, Replay
 
 CPU = torch.device("cpu")
 

@@ -13,27 +13,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bench.errors import InputError
 from bench.models.detector import Detector
-from bench.training import kernels, norm_silu, render_cpu, small_maps
 from bench.training.batches import Batches
 from bench.training.recipe import Recipe
-from bench.training.replay import Replay, Step
+from bench.training.speedups import kernels, norm_silu, render_cpu, small_maps
+from bench.training.speedups.replay import Replay, Step
 
 STEPS_THAT_REPAY_COMPILING = 3000
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    """`auto`, `cpu`, `cuda`, `cuda:1` or just `1`."""
-    gpus = torch.cuda.device_count()
-    if name == "cpu" or (name == "auto" and not gpus):
-        return torch.device("cpu")
-    index = "0" if name in ("auto", "cuda") else name.removeprefix("cuda:")
-    if not index.isdecimal() or int(index) >= gpus:
-        known = ", ".join(["auto", "cpu", *(f"cuda:{each}" for each in range(gpus))])
-        raise InputError(f"There is no device {name!r} here. Available: {known}.")
-    torch.cuda.set_device(int(index))
-    return torch.device("cuda", int(index))
 
 
 @dataclass(frozen=True)
@@ -53,6 +39,7 @@ class Speedups:
         """For so many steps of training or, with none, for prediction."""
         is_mixed, compile_ = recipe.plan.precision == "mixed", recipe.speed.compile
         if device.type == "cuda":
+            torch.cuda.set_device(device)
             torch.backends.cudnn.benchmark = steps > 0
             is_recent = torch.cuda.get_device_capability(device)[0] >= 8
             dtype = (torch.bfloat16 if is_recent else torch.float16) if is_mixed else torch.float32

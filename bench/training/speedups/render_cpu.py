@@ -6,8 +6,8 @@ from numba import prange
 from torch import Tensor
 
 from bench.data.cache import GREY
-from bench.training.kernels import inlined, parallel, serial
 from bench.training.mosaic import Layout
+from bench.training.speedups.kernels import inlined, parallel, serial
 
 F = np.float32
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from bench.models.blocks import Conv
-from bench.training.kernels import bits, inlined, load, parallel, serial, store
+from bench.training.speedups.kernels import bits, inlined, load, parallel, serial, store
 
 F = np.float32
 LINE, PARTS = 512, 16  # about how many values a line has; the shares of the work, whatever the number of threads
