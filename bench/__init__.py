@@ -3,8 +3,14 @@
 Each name below loads on first use, so that `import bench` is quick and scoring never imports torch.
 """
 
+import os
 from importlib import import_module
 from typing import Any
+
+# By default an OpenMP thread spins for milliseconds while it waits. On busy cores, that keeps out the very thread that
+# it waits for. The library reads this as torch loads it.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 _HOMES = {
     "InputError": "errors",
@@ -25,6 +31,7 @@ _HOMES = {
     "new_paper": "studies.new",
     "report": "reporting.report",
     "cost": "models.cost",
+    "doctor": "checking.doctor",
     "dry_run": "studies.dry_run",
     "evaluate": "training.evaluate",
     "listing": "reporting.listings",

@@ -14,10 +14,8 @@ import bench
 from bench.data.loading import load_for_training
 from bench.training.devices import choose_device
 from bench.training.job import Job
-from bench.training.recipe import Recipe
 from bench.training.runs import find_run
 from bench.training.speedups import Speedups
-from bench.training.speedups.replay import REHEARSALS
 from bench.workspace import Workspace
 
 
@@ -26,16 +24,16 @@ def measured(job, weights, speedups, image_type=torch.float32):
     trainer = job.trainer(speedups.device, speedups)[0]
     trainer.model.load_state_dict(weights)
     images, targets = next(trainer.batches.epoch(1))
-    for _ in range(1 + REHEARSALS * speedups.replayed):
+    for _ in range(2):  # the first call is never replayed
         trainer.optimiser.discard_gradients()
-        terms = trainer.learn(images.to(image_type).float(), targets)
+        terms = trainer.tuning.learn(images.to(image_type).float(), targets)
     return torch.stack(list(terms.values())), torch.cat([each.grad.flatten() for each in trainer.model.parameters()])
 
 
 if __name__ == "__main__":
     device, run, rows = choose_device(), find_run(sys.argv[2]), []
     torch.backends.cudnn.allow_tf32 = False
-    plain, tuned = Speedups(device), Speedups.tuned(device, recipe := Recipe.from_json(run.record["recipe"]), steps=1)
+    plain, tuned = Speedups(device), Speedups.tuned(device, recipe := run.recipe, training=True)
     paths = {
         "tuned, in float32": [replace(tuned, dtype=torch.float32)],
         "tuned, in bfloat16": [replace(tuned, dtype=torch.bfloat16)],

@@ -71,7 +71,7 @@ def train_bench(task, report=ignore, plain=False, **settings):
     job.cached = reporting(job.cached, "decode", "decoded")
     if plain:
         tuned = Speedups.tuned
-        Speedups.tuned = lambda *given: replace(Speedups(given[0]), dtype=tuned(*given).dtype)
+        Speedups.tuned = lambda *given, **_: replace(Speedups(given[0]), dtype=tuned(*given).dtype)
     settings |= {"size": task.size, "batch": task.batch, "epochs": task.epochs}
     sys.argv[1:] = ["train", task.model, f"--data={task.data}", f"--seed={task.seed}", f"--workspace={task.scratch}"]
     sys.argv += [f"--set={key}={value}" for key, value in settings.items()]

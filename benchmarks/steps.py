@@ -17,7 +17,6 @@ from bench.data.loading import load_for_training
 from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.recipe import Recipe
-from bench.training.speedups.replay import REHEARSALS
 from bench.workspace import Workspace
 
 SLOW = 1.5  # times the baseline's time for each GFLOP
@@ -34,7 +33,7 @@ def stepper(model, dataset, recipe, workspace):
             torch.cuda.synchronize()
         return 1000 * (time.perf_counter() - start)
 
-    for _ in range(REHEARSALS + 1):
+    for _ in range(2):
         step()
     return step
 

@@ -53,3 +53,21 @@ def make_job(scenes, tiny, tmp_path):
         return Job(model, load_for_training(data), recipe, seed, Workspace(tmp_path / folder))
 
     return make
+
+
+@pytest.fixture
+def with_block(monkeypatch):
+    """Puts a user's block, made from its channels, on top of the backbone of every YOLO that is built from now on."""
+    from bench.models.yolo import TOP, Backbone
+
+    build = Backbone.__init__
+
+    def add(block):
+        def build_with_block(self, design):
+            build(self, design)
+            self.top.extra = block(self.channels[TOP])
+            self.top.register_forward_hook(lambda top, inputs, output: top.extra(output))
+
+        monkeypatch.setattr(Backbone, "__init__", build_with_block)
+
+    return add

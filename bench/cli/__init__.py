@@ -37,6 +37,7 @@ for name, command, example in (
     ("compare", scoring.compare, "truth.json baseline.json mine.json"),
     ("diagnose", scoring.diagnose, "VisDrone2019-DET-val results.zip"),
     ("cost", models.cost, "fmcm-yolo --classes 1"),
+    ("doctor", models.doctor, "--device cuda:1"),
     ("list", studies.listing, "runs"),
 ):
     app.command(name, epilog=f"\b\nExample: bench {name} {example}")(command)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import bench
 from bench.cli import options
@@ -107,3 +107,15 @@ def cost(
     printing.cost(model, classes, counted)
     if timed:
         printing.latency(timed)
+
+
+def doctor(device: options.Device = "auto", as_json: options.Json = False) -> None:
+    """Check that this machine can train, and that the speed-ups hold on it."""
+    from bench.cli import printing
+
+    checkup = bench.doctor(device)
+    if as_json:
+        print(json.dumps(asdict(checkup) | {"passed": checkup.passed}))
+    else:
+        printing.checkup(checkup)
+    raise Exit(0 if checkup.passed else 1)

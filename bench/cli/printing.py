@@ -8,6 +8,7 @@ from bench.reporting.tables import table_of
 from bench.studies.results import Study
 
 if TYPE_CHECKING:
+    from bench.checking.doctor import Checkup
     from bench.models.cost import Cost
     from bench.studies.dry_run import PlannedRun
     from bench.training.latency import Latency
@@ -56,3 +57,25 @@ def planned_runs(runs: list["PlannedRun"]) -> None:
     print(Table([], [Panel("", ["Row", "Model", "Data", "Seed", "Time"], rows, range(3, 5))]))
     estimate = f": about {duration(sum(pending))}, from a few uncompiled steps on this device" if pending else ""
     print(f"{len(pending)} of {len(runs)} runs to train{estimate}.")
+
+
+def checkup(found: "Checkup") -> None:
+    for name, fact in found.machine.items():
+        print(f"{name:<12}{fact}")
+    rows = [
+        [
+            trial.path,
+            f"{trial.loss:.4f}",
+            f"{trial.step_ms:.1f}",
+            f"{found.trials[0].step_ms / trial.step_ms:.1f}×",
+            ", ".join(trial.speedups),
+        ]
+        for trial in found.trials
+    ]
+    panel = Panel("", ["Path", "Mean loss", "ms a step", "Speed", "With"], rows, range(1, 4))
+    notes = [f"{trial.path}: {notice}." for trial in found.trials for notice in trial.notices]
+    print(f"\n{Table([found.work], [panel], notes)}")
+    for problem in found.problems:
+        print(f"Problem: {problem}")
+    if found.passed:
+        print("This machine is ready to train" + (", though not with every speed-up." if notes else "."))

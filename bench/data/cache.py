@@ -2,8 +2,9 @@
 
 import weakref
 from collections.abc import Iterator, Sequence
+from io import BufferedReader
 from pathlib import Path
-from threading import Lock
+from queue import SimpleQueue
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from bench.files import atomic, partial_files
 from bench.progress import track
 
 GREY = 114
+READERS = 4  # threads that can read one cache at once
 
 
 class PixelCache:
@@ -25,14 +27,24 @@ class PixelCache:
 
     def __init__(self, path: Path, starts: np.ndarray, sizes: np.ndarray) -> None:
         self.starts, self.sizes = starts, sizes  # (N + 1,) in pixels; (N, 2): width, height
-        self._file, self._lock = path.open("rb"), Lock()  # open, so that deleting the cache harms no run
-        weakref.finalize(self, self._file.close)
+        self._files: SimpleQueue[BufferedReader] = SimpleQueue()
+        for _ in range(READERS):
+            file = path.open("rb")  # now, so that deleting the cache harms no run
+            weakref.finalize(self, file.close)
+            self._files.put(file)
+
+    @property
+    def nbytes(self) -> int:
+        return 3 * int(self.starts[-1])
 
     def read_into(self, pixels: np.ndarray, start: int) -> np.ndarray:
-        with self._lock:
-            self._file.seek(3 * int(start))
-            if self._file.readinto(pixels.data) < pixels.nbytes:
-                raise OSError(f"{self._file.name} was cut short while in use. Repeat the command.")
+        file = self._files.get()
+        try:
+            file.seek(3 * int(start))
+            if file.readinto(pixels.data) < pixels.nbytes:
+                raise OSError(f"{file.name} was cut short while in use. Repeat the command.")
+        finally:
+            self._files.put(file)
         return pixels
 
     def __getitem__(self, index: int) -> np.ndarray:

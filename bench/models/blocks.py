@@ -77,5 +77,8 @@ class SPPF(nn.Module):
 def fuse(model: nn.Module) -> None:
     """Fold each BatchNorm into its convolution, in place. The model can then only predict."""
     for block in list(model.eval().modules()):
-        if isinstance(block, Conv) and isinstance(block.norm, nn.BatchNorm2d):
+        # A subclass may do anything between the two, or use the convolution's weight in a way of its own.
+        if not isinstance(block, Conv) or type(block).forward is not Conv.forward:
+            continue
+        if type(block.conv) is nn.Conv2d and type(block.norm) is nn.BatchNorm2d and block.norm.track_running_stats:
             block.conv, block.norm = fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()

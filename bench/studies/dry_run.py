@@ -15,8 +15,10 @@ from bench.models.blueprint import Blueprint
 from bench.progress import note, track
 from bench.studies import counts
 from bench.studies.plan import StudyPlan, paper_named, plan_studies
+from bench.training.batches import Batch
 from bench.training.devices import choose_device
 from bench.training.speedups import Speedups
+from bench.training.speedups.proofs import IMAGES, proven_on
 from bench.workspace import Location
 
 # The most that one timed batch may hold, which keeps the estimate quick and within memory.
@@ -87,16 +89,15 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
 
 def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float:
     recipe, size = plan.recipe_of(row), plan.recipe.plan.size
-    speedups = Speedups.tuned(device, recipe, steps=1)
     model = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth).build(2, size)
-    speedups.place(model)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
     images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)
+    speedups = proven_on(Batch(images[:IMAGES], targets), Speedups.tuned(device, recipe, training=True), model)
+    speedups.place(model)
     times = []
     for _ in range(3):
         start = time.perf_counter()
-        with speedups.autocast():
-            loss = model.loss(speedups.arrange(images), targets).total
+        loss = speedups.loss(model, images, targets).total
         loss.backward()
         loss.item()  # waits for the device
         times.append(time.perf_counter() - start)

@@ -86,7 +86,7 @@ class Judge:
     def latency(self, job: Job, run: Run) -> dict[str, Any]:
         """One image at a time, with NMS, on an image with a typical number of objects."""
         (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
-        model, speedups = model_of(job.blueprint, run), Speedups.tuned(self.device, job.recipe)
+        model, speedups = model_of(job.blueprint, run), Speedups.tuned(self.device, run.to_predict(job.recipe))
         return asdict(time_model(model, framed_alone(model, picture), speedups, nms=True))
 
 

@@ -1,18 +1,19 @@
 """Training batches, from the decoded cache to the device."""
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from bench.data.cache import GREY, PixelCache
+from bench.data.cache import GREY, READERS, PixelCache
 from bench.data.dataset import Dataset
 from bench.training import mosaic
-from bench.training.prefetch import ahead, pixel_buffer
+from bench.training.prefetch import Slot, ahead, slots, upload
 from bench.training.recipe import Recipe
 from bench.training.render import render, rotate
 
@@ -20,10 +21,20 @@ from bench.training.render import render, rotate
 DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM = 1, 2, 3
 PIXELS_AT_ONCE = 2**24
 
+Render = Callable[[Tensor, Tensor, mosaic.Layout, int], Tensor]
+
 
 class Batch(NamedTuple):
     images: Tensor
     targets: Tensor
+
+
+class Staged(NamedTuple):
+    """A batch that the host has prepared."""
+
+    draws: np.ndarray  # as `mosaic.packed` gives them
+    targets: np.ndarray
+    pixels: int  # how many were read for it
 
 
 def padded(targets: np.ndarray) -> np.ndarray:
@@ -40,15 +51,19 @@ class Batches:
     def __init__(self, dataset: Dataset, cache: PixelCache, recipe: Recipe, seed: int, device: torch.device) -> None:
         self.cache, self.recipe, self.seed, self.device = cache, recipe, seed, device
         self.labels = mosaic.Labels.of(dataset, cache.sizes)
-        self._areas = np.diff(cache.starts)
-        self.render = render
         self.resident: Tensor | None = None
+        # Speed-ups replace these two.
+        self.render: Render = render
+        self.augment: Callable[..., dict[str, Tensor]] = self.plain_augment
+        self._slots: Iterator[Slot] | None = None
+        self._readers = ThreadPoolExecutor(1 if device.type == "cpu" else READERS)  # a CPU's cores are busy training
 
     def __len__(self) -> int:
         return math.ceil(len(self.cache.sizes) / self.recipe.plan.batch)
 
     def keep_on_device(self) -> None:
         """Stop streaming. The pixels go over in parts, since the host may have less memory than the device."""
+        self._slots = None
         resident = torch.empty(int(self.cache.starts[-1]), 3, dtype=torch.uint8, device=self.device)
         for index, part in enumerate(resident.split(PIXELS_AT_ONCE)):
             pixels = self.cache.read_into(np.empty(part.shape, np.uint8), index * PIXELS_AT_ONCE)
@@ -60,34 +75,64 @@ class Batches:
         rng = np.random.default_rng([self.seed, DATA_STREAM, epoch])
         groups = np.split(rng.permutation(len(sizes)), range(plan.batch, len(sizes), plan.batch))
         layouts = (mosaic.draw(samples, sizes, plan.size, self.recipe.augmentation, rng) for samples in groups)
-        return map(self._finish, ahead(self._stage, ((each, self._room(each)) for each in layouts), self.device))
 
-    def _room(self, layout: mosaic.Layout) -> Tensor | None:
-        """For a streamed batch's images, of the same shape every time. Only this thread keeps the memory it frees."""
-        if self.resident is not None:
-            return None
-        return pixel_buffer((1 + int(self._areas.max()) * layout.tiles.size, 3), self.device)
+        def stage(layout: mosaic.Layout, slot: Slot) -> tuple[Staged, Slot]:
+            room = slot.on_host.numpy() if self.resident is None else None
+            return self._stage(layout, plan.size, room), slot
 
-    def _stage(self, layout: mosaic.Layout, room: Tensor | None) -> list[Tensor | None]:
-        targets = padded(mosaic.place_boxes(layout, self.labels, self.recipe.plan.size))
-        starts = self.cache.starts[layout.tiles] if room is None else self._pack(layout.tiles, room.numpy())
-        tensors = (torch.from_numpy(array) for array in (starts, targets, *layout))
-        return [room, *(tensor.pin_memory() if self.device.type == "cuda" else tensor for tensor in tensors)]
+        for staged, slot in ahead(stage, ((layout, self._next_slot()) for layout in layouts)):
+            streamed = [slot.send(staged.pixels)] if self.resident is None else []
+            images = self.augment(upload(staged.draws, self.device), *streamed)["the images"]
+            targets = upload(staged.targets, self.device)
+            slot.release()
+            yield Batch(images, targets)
 
-    def _pack(self, tiles: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-        """Lay the batch's images out as a small cache of their own, and return where each starts."""
-        distinct, place = np.unique(tiles, return_inverse=True)
-        starts = np.cumsum([1, *self._areas[distinct]])
-        pixels[0] = GREY
-        for tile, (start, end) in zip(distinct, pairwise(starts), strict=True):
-            self.cache.read_into(pixels[start:end], self.cache.starts[tile])
-        return starts[place].reshape(tiles.shape)
-
-    def _finish(self, staged: list[Tensor | None]) -> Batch:
-        tensors = (self.resident if each is None else each for each in staged)
-        pixels, starts, targets, *layout = (
-            each.to(self.device, non_blocking=True) for each in tensors if each is not None
+    def sample(self, count: int, size: int, render: Render = render) -> Batch:
+        """A small batch to try a model on, from images that have boxes."""
+        samples = np.resize(np.unique(self.labels.image), count)
+        layout = mosaic.draw(samples, self.cache.sizes, size, self.recipe.augmentation, np.random.default_rng(0))
+        room = np.empty((self._room_for(count), 3), np.uint8)
+        staged = self._stage(layout, size, room)
+        pixels, draws, targets = (
+            torch.from_numpy(each).to(self.device) for each in (room, staged.draws, staged.targets)
         )
-        drawn = mosaic.Layout(*layout)
-        images = self.render(pixels, starts, drawn, self.recipe.plan.size)
-        return Batch(rotate(images, drawn.angle) if self.recipe.augmentation.rotate else images, targets)
+        return Batch(render(pixels, *mosaic.unpacked(draws), size), targets)
+
+    def plain_augment(self, draws: Tensor, pixels: Tensor | None = None) -> dict[str, Tensor]:
+        """From a batch's streamed pixels or, without them, from the resident ones."""
+        pixels = self.resident if pixels is None else pixels
+        assert pixels is not None
+        starts, layout = mosaic.unpacked(draws)
+        images = self.render(pixels, starts, layout, self.recipe.plan.size)
+        return {"the images": rotate(images, layout.angle) if self.recipe.augmentation.rotate else images}
+
+    def _room_for(self, samples: int) -> int:
+        tiles = 4 if self.recipe.augmentation.mosaic else 1
+        return 1 + samples * tiles * int(np.diff(self.cache.starts).max())
+
+    def _next_slot(self) -> Slot:
+        if self._slots is None:
+            samples = min(self.recipe.plan.batch, len(self.cache.sizes))
+            self._slots = slots(self._room_for(samples) if self.resident is None else 0, self.device)
+        return next(self._slots).claim()
+
+    def _stage(self, layout: mosaic.Layout, size: int, room: np.ndarray | None) -> Staged:
+        """With a `room`, the rows that the batch shows are read into it, as a small cache of their own."""
+        targets = padded(mosaic.place_boxes(layout, self.labels, size))
+        sources = self.cache.starts[layout.tiles]
+        if room is None:
+            return Staged(mosaic.packed(sources, layout), targets, pixels=0)
+
+        layout, rows_skipped = mosaic.cropped(layout, size)
+        sources = sources + rows_skipped * layout.tile_size[..., 0]
+        lengths = layout.tile_size.prod(axis=2)
+        ends = 1 + lengths.cumsum().reshape(lengths.shape)
+        starts = ends - lengths
+        room[0] = GREY
+        list(self._readers.map(partial(self._read_tiles, room), starts, ends, sources))
+        return Staged(mosaic.packed(starts, layout), targets, pixels=int(ends[-1, -1]))
+
+    def _read_tiles(self, room: np.ndarray, starts: np.ndarray, ends: np.ndarray, sources: np.ndarray) -> None:
+        for start, end, source in zip(starts, ends, sources, strict=True):
+            if end > start:
+                self.cache.read_into(room[start:end], source)

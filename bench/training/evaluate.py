@@ -9,7 +9,6 @@ from bench.errors import InputError
 from bench.progress import note
 from bench.training.devices import choose_device
 from bench.training.prediction import detections_on, load_model
-from bench.training.recipe import Recipe
 from bench.training.runs import Run, find_run
 from bench.training.train import Trained
 from bench.workspace import Location, Workspace
@@ -41,6 +40,6 @@ def evaluate(
     if absent := [name for name in known if name not in truth.classes]:
         note(f"{truth.name} lacks these classes, so their detections are not scored: {', '.join(absent)}.")
 
-    found = detections_on(truth, load_model(run), Recipe.from_json(run.record["recipe"]), chosen, Workspace(workspace))
+    found = detections_on(truth, load_model(run), run.recipe, chosen, Workspace(workspace))
     label = np.array([-1 if name in absent else truth.classes.index(name) for name in known])[found.label]
     return Trained.of(run, truth, replace(found, label=label)[label >= 0])

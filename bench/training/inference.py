@@ -1,7 +1,8 @@
 """A model's detections on whole images, batched and padded as YOLOv5 validates."""
 
 import math
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
@@ -43,10 +44,14 @@ def detect(
         return indices, pixels, _centre(load(indices), pixels.numpy())
 
     empty = ((indices, pixel_buffer((len(indices), height, width, 3), device)) for indices, (width, height) in batches)
-    for indices, pixels, margins in track(ahead(framed, empty, device), "Predicting", len(batches)):
+
+    def predict(pixels: Tensor) -> np.ndarray:
         images = speedups.arrange(pixels.to(device, non_blocking=True).permute(0, 3, 1, 2) / 255)
         with speedups.autocast():
-            rows = model.predict(images, settings).cpu().numpy()
+            return model.predict(images, settings).cpu().numpy()
+
+    ready = track(ahead(framed, empty), "Predicting", len(batches))
+    for indices, rows, margins in _as_memory_allows(predict, ready):
         sample, place = np.nonzero(rows[..., 4])
         rows, image = rows[sample, place], indices[sample]
         limit = np.tile(image_sizes[image], 2)
@@ -54,6 +59,26 @@ def detect(
         found.append((image, rows[:, 5].astype(int), xyxy_to_xywh(corners).astype(np.float32), rows[:, 4]))
     image, label, xywh, score = (np.concatenate(column) for column in zip(*found, strict=True))
     return Detections(image, label, xywh.astype(float), score.astype(float))[np.argsort(image, kind="stable")]
+
+
+def _as_memory_allows(
+    predict: Callable[[Tensor], np.ndarray], batches: Iterable[tuple[np.ndarray, Tensor, np.ndarray]]
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Indices, detections and margins. Where memory runs out, the batches are halved from then on."""
+    at_once = sys.maxsize
+    for indices, pixels, margins in batches:
+        start = 0
+        while start < len(indices):
+            part = slice(start, min(start + at_once, len(indices)))
+            try:
+                rows = predict(pixels[part])
+            except torch.OutOfMemoryError:
+                at_once = (part.stop - start) // 2
+                if not at_once:
+                    raise
+                continue
+            yield indices[part], rows, margins[part]
+            start = part.stop
 
 
 def framed_alone(model: Detector, picture: np.ndarray) -> Tensor:
@@ -71,10 +96,8 @@ def _batches(
     groups, batches = np.split(order, range(GROUP, len(order), GROUP)), []
     for frame, alike in groupby(groups, lambda group: _frame(model, sizes[group])):
         indices, pixels = np.concatenate(list(alike)), math.prod(frame)
-        if device.type == "cpu":
-            at_once = max(1, CPU_PIXELS // pixels)
-        else:
-            at_once = min(max(GROUP, GPU_PIXELS // pixels), MOST_AT_ONCE)
+        at_once = CPU_PIXELS // pixels if device.type == "cpu" else min(GPU_PIXELS // pixels, MOST_AT_ONCE)
+        at_once = max(1, at_once)
         batches += [(part, frame) for part in np.split(indices, range(at_once, len(indices), at_once))]
     return batches
 

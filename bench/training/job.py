@@ -1,11 +1,9 @@
 """A run to be: what decides its weights, and how they are made."""
 
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,17 +14,19 @@ from filelock import FileLock, Timeout
 
 from bench.data.cache import cached
 from bench.data.dataset import Dataset
-from bench.errors import InputError, TrainingError
+from bench.errors import InputError
 from bench.files import digest, partial_files, write_json
 from bench.models.blueprint import Blueprint
 from bench.progress import logged, note
-from bench.training import runs, start, weights
+from bench.training import memory, runs, start, weights
 from bench.training.batches import ANCHOR_STREAM, Batches
 from bench.training.latency import hardware
 from bench.training.loop import Trainer, best_epoch
 from bench.training.recipe import Recipe
 from bench.training.runs import Run
-from bench.training.speedups import Speedups, release
+from bench.training.speedups import Speedups
+from bench.training.speedups.proofs import proven
+from bench.training.speedups.python_state import seed_everything
 from bench.workspace import Workspace
 
 
@@ -72,13 +72,16 @@ class Job:
         return run if run and run.is_finished else None
 
     def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, dict[str, Any]]:
-        """A trainer at its first step, and what became of the anchors and of the starting weights."""
+        """A trainer at its first step, and what became of the anchors and of the starting weights.
+
+        Without `speedups`, it has all those that prove themselves on this model.
+        """
         recipe, train = self.recipe, self.dataset.split("train")
         cache = cached(train, recipe.plan.size, smooth=False, folder=self.workspace.cache)
         batches = Batches(train, cache, recipe, self.seed, device)
         if not len(batches.labels.image):
             raise InputError(f"{train.name}: no training box lies inside its image.")
-        torch.manual_seed(self.seed)
+        seed_everything(self.seed)
         model = self.blueprint.for_training().build(len(train.classes), recipe.plan.size, recipe.loss)
         anchors, loaded = None, start.Loaded(0.0, [])
         if recipe.start.weights != start.SCRATCH:
@@ -87,7 +90,7 @@ class Job:
             image, _, corners = batches.labels
             rng = np.random.default_rng([self.seed, ANCHOR_STREAM])
             anchors = model.fit_anchors(corners[:, 2:] - corners[:, :2], image, rng)
-        speedups = speedups or Speedups.tuned(device, recipe, recipe.plan.epochs * len(batches))
+        speedups = speedups or proven(Speedups.tuned(device, recipe, training=True), model, batches)
         return Trainer(model, batches, recipe, speedups, loaded.names), {
             "anchors": anchors,
             "share_loaded": loaded.share,
@@ -109,21 +112,13 @@ class Job:
                 return run
             for left_over in (self.folder / runs.FAILED, *partial_files(self.folder)):
                 left_over.unlink(missing_ok=True)
-            with runs.failure_kept(self.folder), logged(self.folder / runs.LOG), self._memory_explained(device):
+            with runs.failure_kept(self.folder), logged(self.folder / runs.LOG):
                 return self._train(device, title)
         finally:
             lock.release()
 
-    @contextmanager
-    def _memory_explained(self, device: torch.device) -> Iterator[None]:
-        try:
-            yield
-        except torch.OutOfMemoryError:
-            smaller = max(1, self.recipe.plan.batch // 2)
-            raise TrainingError(f"{device} ran out of memory. Try --jobs 1, or --set batch={smaller}.") from None
-
     def _train(self, device: torch.device, title: str) -> Run:
-        folder, val = self.folder, self.dataset.split("val")
+        folder = self.folder
         record = {
             "format": runs.FORMAT,
             "model": self.blueprint.name,
@@ -140,16 +135,8 @@ class Job:
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         write_json(folder / runs.RECORD, record)  # first, so that a run which fails to start is listed too
-        release(device)
-        trainer, outset = self.trainer(device)
-        record |= outset | {"environment": _environment(trainer.speedups)}
-        share = (
-            outset["share_loaded"]
-            and f"{outset['share_loaded']:.1%} of its parameters from {self.recipe.start.weights}"
-        )
-        note(", with ".join(filter(None, [f"{title}: run {self.key} on {device}", share, outset["anchors"]])))
-        val_cache = cached(val, self.recipe.plan.size, smooth=True, folder=self.workspace.cache)
-        trainer.fit(val, val_cache, folder / runs.CHECKPOINT, title)
+        trainer, outset = self._fitted(device, title)
+        record |= outset | {"environment": _environment(trainer)}
 
         # The history marks the run as finished, so it is written after the weights.
         weights.write(folder / runs.WEIGHTS, trainer.best)
@@ -159,12 +146,58 @@ class Job:
         (folder / runs.CHECKPOINT).unlink()
         return Run.open(folder)
 
+    def _fitted(self, device: torch.device, title: str) -> tuple[Trainer, dict[str, Any]]:
+        """Whenever a speed-up fails, a new trainer goes on from the last checkpoint without it."""
+        plan, val = self.recipe.plan, self.dataset.split("val")
+        val_cache = cached(val, plan.size, smooth=True, folder=self.workspace.cache)
+        speedups: Speedups | None = None
+        said: set[str] = set()
 
-def _environment(speedups: Speedups) -> dict[str, Any]:
+        def say(*lines: str) -> None:
+            for line in lines:
+                if line not in said:
+                    said.add(line)
+                    note(f"{title}: {line}")
+
+        while True:
+            trainer = None
+            memory.release(device)
+            try:
+                trainer, outset = self.trainer(device, speedups)
+                say(self._outset_in_words(outset, device), *trainer.speedups.notices())
+                trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
+                say(*trainer.speedups.notices())
+                return trainer, outset
+            except Exception as error:
+                if trainer and (fewer := trainer.tuning.after(error)):
+                    speedups = fewer
+                    trainer.reset_counters()
+                    continue
+                if not isinstance(error, torch.OutOfMemoryError):
+                    raise
+            speedups, trainer = trainer.speedups if trainer else None, None
+            raise memory.out_of_memory(device, plan.batch, plan.size, partial(self._one_step, device, speedups))
+
+    def _outset_in_words(self, outset: dict[str, Any], device: torch.device) -> str:
+        parts = [f"run {self.key} on {device}"]
+        if outset["share_loaded"]:
+            parts.append(f"{outset['share_loaded']:.1%} of its parameters from {self.recipe.start.weights}")
+        if outset["anchors"]:
+            parts.append(outset["anchors"])
+        return ", with ".join(parts)
+
+    def _one_step(self, device: torch.device, speedups: Speedups | None, batch: int) -> None:
+        recipe = self.recipe.with_values({"batch": batch, "auto_anchor": False})
+        eager = replace(speedups or Speedups.tuned(device, recipe), compiled=False, replayed=False)
+        trainer, _ = replace(self, recipe=recipe).trainer(device, eager)
+        trainer.step(next(trainer.batches.epoch(0)), 0)
+
+
+def _environment(trainer: Trainer) -> dict[str, Any]:
     return {
         "python": platform.python_version(),
         "system": platform.platform(),
-        "hardware": hardware(speedups.device),
+        "hardware": hardware(trainer.speedups.device),
         "packages": {name: version(name) for name in ("bench", "torch", "numpy", "pillow", "scipy")},
-        "speedups": {name: value if isinstance(value, bool) else str(value) for name, value in vars(speedups).items()},
+        "speedups": trainer.tuning.to_json(),
     }

@@ -17,6 +17,7 @@ from bench.models.settings import PredictionSettings
 from bench.training.devices import choose_device
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
+from bench.training.speedups.proofs import placed_to_predict
 
 WARM_UP, ROUNDS, SECONDS = 5, range(10, 200), 1.0
 FOR_LOOKING = PredictionSettings(confidence=0.25, nms_iou=0.45, max_detections=1000)
@@ -64,8 +65,8 @@ def latency(
 def time_model(model: Detector, images: Tensor, speedups: Speedups, nms: bool) -> Latency:
     """As `predict` runs it, from images that are on the device already, for a second within the limits of ROUNDS."""
     fuse(model)
-    speedups.place(model)
-    device, dtype = speedups.device, speedups.dtype
+    speedups = placed_to_predict(speedups, model, max(images.shape[2:]))
+    device = speedups.device
     images, times = speedups.arrange(images.to(device)), list[float]()
     with speedups.autocast():
         while len(times) < WARM_UP + ROUNDS.start or (
@@ -77,7 +78,7 @@ def time_model(model: Detector, images: Tensor, speedups: Speedups, nms: bool) -
                 torch.cuda.synchronize(device)
             times.append(time.perf_counter() - start)
     low, median, high = (1000 * np.quantile(times[WARM_UP:], [0.25, 0.5, 0.75])).tolist()
-    precision, rounds = str(dtype).removeprefix("torch."), len(times) - WARM_UP
+    precision, rounds = speedups.precision, len(times) - WARM_UP
     return Latency(
         median, (low, high), 1000 * len(images) / median, len(images), precision, hardware(device), nms, WARM_UP, rounds
     )

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +19,22 @@ from bench.models.settings import PredictionSettings
 from bench.progress import bar, duration, note
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import YOLOV5
-from bench.training import schedule, weights
+from bench.training import memory, schedule, weights
 from bench.training.batches import MODEL_STREAM, Batch, Batches
 from bench.training.inference import detect
 from bench.training.optimiser import Optimiser
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
+from bench.training.speedups.python_state import PythonState, seed_everything
+from bench.training.speedups.trials import Unsound
+from bench.training.speedups.tuning import Tuning
 
 # Fixed, so that prediction settings never change which checkpoint is kept.
 VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=300)
 
 # Writing a checkpoint can take as long as a short epoch on a GPU.
 SECONDS_BETWEEN_CHECKPOINTS = 5.0
+SHARE_FOR_VERIFYING = 0.01  # of a run's time. Recording the graphs again takes about as much.
 
 Epoch = dict[str, float]
 
@@ -44,57 +48,55 @@ def best_epoch(history: list[Epoch]) -> int:
     return max(range(len(history), 0, -1), key=lambda epoch: fitness(history[epoch - 1]))
 
 
-def _learn(
-    model: Detector, optimiser: Optimiser, speedups: Speedups, images: Tensor, targets: Tensor
-) -> dict[str, Tensor]:
-    with speedups.autocast():
-        loss = model.loss(speedups.arrange(images), targets)
-    optimiser.add_gradient(loss.total)
-    return loss.terms
-
-
 class Trainer:
     """A model in training, with all that is needed to stop after any epoch and go on later."""
 
     def __init__(
         self, model: Detector, batches: Batches, recipe: Recipe, speedups: Speedups, loaded: Sequence[str] = ()
     ) -> None:
-        self.model, self.batches, self.recipe, self.speedups = model.train(), batches, recipe, speedups
+        self.model, self.batches, self.recipe = model.train(), batches, recipe
         speedups.place(model)
         self.optimiser = Optimiser(model, recipe, speedups.fused, speedups.dtype == torch.float16, loaded)
         self.best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         self.history: list[Epoch] = []
-        speedups.compile(model, batches)
-        self.learn = speedups.replay(partial(_learn, model, self.optimiser, speedups), model)
+        self.tuning = Tuning(speedups, model, self.optimiser, batches)
+        self._counters = PythonState(model).numbers()  # as they start
+
+    @property
+    def speedups(self) -> Speedups:
+        return self.tuning.speedups
 
     def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """One batch. Nothing here waits for the device."""
-        terms = self.learn(*batch)
+        terms = self.tuning.learn(*batch)
         self.optimiser.step(schedule.rates(self.recipe, step, len(self.batches)))
         return terms
 
     def train_epoch(self, epoch: int, advance: Callable[[], None] = lambda: None) -> Epoch:
         """The mean of each loss term over the epoch's batches."""
         # A model that draws numbers as it trains must draw the same ones after a stop.
-        torch.manual_seed(int(np.random.default_rng([self.batches.seed, MODEL_STREAM, epoch]).integers(2**62)))
+        seed_everything(int(np.random.default_rng([self.batches.seed, MODEL_STREAM, epoch]).integers(2**62)))
         self.optimiser.discard_gradients()  # as YOLOv5 does; they still count towards the next update
-        batches, steps = self.batches.epoch(epoch), len(self.batches)
-        full_batches = len(self.batches.cache.sizes) // self.recipe.plan.batch
-        for index in range(steps):
-            with self.speedups.begin_step(is_full_batch=index < full_batches):
-                step = self.step(next(batches), epoch * steps + index)
+        steps = len(self.batches)
+        for index, batch in enumerate(self.tuning.timed(islice(self.batches.epoch(epoch), steps))):
+            step = self.step(batch, epoch * steps + index)
             if index == 0:  # one table, since small tensors kept from every step would fragment the heap
                 names, table = list(step), torch.empty(steps, len(step), device=self.speedups.device)
             table[index] = torch.stack(list(step.values()))
             advance()
         terms = table.cpu().numpy()
-        for index, term in np.argwhere(~np.isfinite(terms))[:1]:
-            remedy = "--set precision=full" if self.speedups.dtype != torch.float32 else "a lower --set lr"
-            raise TrainingError(
-                f"The {names[term]} loss became {terms[index, term]} at step {index + 1} of epoch {epoch + 1}. "
-                f"Try {remedy}. The last checkpoint is kept."
-            )
+        self._require_finite(terms, names, epoch)
         return dict(zip(names, terms.mean(axis=0, dtype=np.float64).tolist(), strict=True))
+
+    def _require_finite(self, terms: np.ndarray, names: list[str], epoch: int) -> None:
+        if np.isfinite(terms).all():
+            return
+        index, term = np.argwhere(~np.isfinite(terms))[0]
+        fault = f"{names[term]} loss became {terms[index, term]} at step {index + 1} of epoch {epoch + 1}"
+        if self.speedups.compiled:
+            raise Unsound("compiled", f"the {fault}")
+        remedy = "--set precision=full" if self.speedups.is_reduced else "a lower --set lr"
+        raise TrainingError(f"The {fault}. Try {remedy}. The last checkpoint is kept.")
 
     def validate(self, truth: Dataset, cache: PixelCache) -> Epoch:
         model, size = self.optimiser.average.model, self.recipe.plan.size
@@ -109,39 +111,57 @@ class Trainer:
         if checkpoint.exists():
             self._restore(checkpoint)
             note(f"{title}: going on after epoch {len(self.history)}")
-        saved = -math.inf
+        checkpoint_is_due = -math.inf
         with bar(title, plan.epochs * steps, len(self.history) * steps) as advance:
             for epoch in range(len(self.history), plan.epochs):
                 if self.history and epoch - best_epoch(self.history) >= plan.patience:
                     note(f"{title}: stopping early, after {plan.patience} epochs without a gain")
                     break
-                start = time.perf_counter()
-                losses = self.train_epoch(epoch, advance)
-                scores = self.validate(truth, cache)
-                self.history.append({"epoch": epoch + 1, **losses, **scores, "seconds": time.perf_counter() - start})
-                if best_epoch(self.history) == epoch + 1:
-                    for name, tensor in self.optimiser.average.model.state_dict().items():
-                        self.best[name].copy_(tensor)
-                if time.perf_counter() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
-                    self._save(checkpoint)
-                    saved = time.perf_counter()
-                self.speedups.settle(self.batches)
+                self._add_epoch(epoch, truth, cache, advance)
+                if time.perf_counter() >= checkpoint_is_due:
+                    checkpoint_is_due = self._save(checkpoint)
+                last, epochs_left = self.history[-1], plan.epochs - epoch - 1
                 note(
-                    f"{title}, epoch {epoch + 1}/{plan.epochs}: box loss {losses['box']:.4f}, "
-                    f"val mAP50 {100 * scores['AP50']:.1f} (yolov5), "
-                    f"{duration(self.history[-1]['seconds'] * (plan.epochs - epoch - 1))} left"
+                    f"{title}, epoch {epoch + 1}/{plan.epochs}: box loss {last['box']:.4f}, "
+                    f"val mAP50 {100 * last['AP50']:.1f} (yolov5), {duration(last['seconds'] * epochs_left)} left"
                 )
+                self.tuning.adapt(epochs_left * steps, title)
+        self.tuning.verify()
+
+    def reset_counters(self) -> None:
+        """For the trainer that takes over, whose model shares its classes and globals with this one's."""
+        PythonState(self.model).set_numbers(self._counters)
+
+    def _add_epoch(self, epoch: int, truth: Dataset, cache: PixelCache, advance: Callable[[], None]) -> None:
+        start = time.perf_counter()
+        memory.start_peak(self.speedups.device)
+        losses = self.train_epoch(epoch, advance)
+        scores = self.validate(truth, cache)
+        self.tuning.notice_changes()
+        self.history.append({"epoch": epoch + 1, **losses, **scores, "seconds": time.perf_counter() - start})
+        if best_epoch(self.history) == epoch + 1:
+            for name, tensor in self.optimiser.average.model.state_dict().items():
+                self.best[name].copy_(tensor)
 
     def _tensors(self) -> dict[str, Tensor]:
         return dict(self.optimiser.tensors()) | {f"best.{name}": tensor for name, tensor in self.best.items()}
 
-    def _save(self, path: Path) -> None:
-        optimiser = self.optimiser
-        facts = [self.history, optimiser.pending, optimiser.average.updates, optimiser.scaler.state_dict()]
+    def _save(self, path: Path) -> float:
+        """Only after the graphs are verified, so that a run can always go back to here. Returns when to save next."""
+        start = time.perf_counter()
+        self.tuning.verify()
+        verifying = time.perf_counter() - start
+
+        optimiser, numbers = self.optimiser, PythonState(self.model).numbers()
+        counters = {name: number for name, number in numbers.items() if number != self._counters.get(name)}
+        facts = [self.history, optimiser.pending, optimiser.average.updates, optimiser.scaler.state_dict(), counters]
         weights.write(path, self._tensors(), facts)
+        return time.perf_counter() + SECONDS_BETWEEN_CHECKPOINTS + verifying / SHARE_FOR_VERIFYING
 
     def _restore(self, path: Path) -> None:
         optimiser = self.optimiser
-        self.history, optimiser.pending, optimiser.average.updates, scaler = weights.read_into(path, self._tensors())
+        facts = weights.read_into(path, self._tensors())
+        self.history, optimiser.pending, optimiser.average.updates, scaler, counters = facts
         if scaler:
             optimiser.scaler.load_state_dict(scaler)
+        PythonState(self.model).set_numbers(counters)

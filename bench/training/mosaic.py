@@ -6,6 +6,7 @@ Four images meet on a canvas of 2S × 2S, which is scaled about its centre and s
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from bench.boxes import xywh_to_xyxy, xyxy_to_cxcywh
 from bench.data.dataset import Dataset
@@ -69,6 +70,39 @@ def draw(samples: np.ndarray, sizes: np.ndarray, size: int, settings: Augmentati
             np.float32
         ),
         angle=np.radians(turns(count, settings.rotate, rng)).astype(np.float32),
+    )
+
+
+def cropped(layout: Layout, size: int) -> tuple[Layout, np.ndarray]:
+    """With each tile cut to the rows that the output shows, and how many rows each has lost at its top."""
+    # The canvas's columns and rows from `low` up to `high` are sampled. The margin is for blending and rounding.
+    low = np.floor(size - layout.centre / layout.scale).astype(int)[:, None] - 1
+    high = np.floor(size + (size - 1 - layout.centre) / layout.scale).astype(int)[:, None] + 3
+    first = (low - layout.tile_origin).clip(0, layout.tile_size)
+    last = (high - layout.tile_origin).clip(0, layout.tile_size)
+
+    tile_size, tile_origin = layout.tile_size.copy(), layout.tile_origin.copy()
+    tile_size[..., 1] = np.where(last[..., 0] > first[..., 0], last[..., 1] - first[..., 1], 0)
+    tile_origin[..., 1] += first[..., 1]
+    return layout._replace(tile_size=tile_size, tile_origin=tile_origin), first[..., 1]
+
+
+def packed(starts: np.ndarray, layout: Layout) -> np.ndarray:
+    """Where each tile's pixels begin, and the layout, as one table to upload. float64 holds them all exactly."""
+    return np.hstack([each.reshape(len(starts), -1) for each in (starts, *layout)], dtype=np.float64)
+
+
+def unpacked(draws: Tensor) -> tuple[Tensor, Layout]:
+    starts, tiles, size, origin, scale, centre, flip, hsv_gain, angle = draws.split([4, 4, 8, 8, 1, 2, 2, 3, 1], dim=1)
+    return starts.long(), Layout(
+        tiles.long(),
+        size.long().view(-1, 4, 2),
+        origin.long().view(-1, 4, 2),
+        scale.float(),
+        centre.float(),
+        flip.bool(),
+        hsv_gain.float(),
+        angle.float().flatten(),
     )
 
 

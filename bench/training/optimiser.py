@@ -17,11 +17,33 @@ def parameter_groups(model: nn.Module) -> tuple[list[Tensor], list[Tensor], list
     biases: list[Tensor] = []
     norms: list[Tensor] = []
     weights: list[Tensor] = []
+    seen: set[Tensor] = set()  # two layers may share a weight
     for module in model.modules():
         is_norm = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.GroupNorm | nn.LayerNorm)
         for name, parameter in module.named_parameters(recurse=False):
-            (biases if name == "bias" else norms if is_norm else weights).append(parameter)
+            if parameter.requires_grad and parameter not in seen:
+                seen.add(parameter)
+                (biases if name == "bias" else norms if is_norm else weights).append(parameter)
     return biases, norms, weights
+
+
+def torch_optimiser(groups: list[dict[str, Any]], recipe: Recipe, fused: bool) -> torch.optim.Optimizer:
+    """With its state, which exists from the start and never moves, so that a checkpoint can be copied straight in."""
+    settings = recipe.optimisation
+    optimiser: torch.optim.Optimizer
+    if settings.optimiser == "sgd":
+        optimiser = torch.optim.SGD(groups, settings.lr, settings.momentum, nesterov=True, fused=fused)
+    else:
+        adam = torch.optim.Adam if settings.optimiser == "adam" else torch.optim.AdamW
+        optimiser = adam(groups, settings.lr, (settings.momentum, 0.999), weight_decay=0, fused=fused)
+
+    names = ("momentum_buffer",) if settings.optimiser == "sgd" else ("exp_avg", "exp_avg_sq")
+    for group in groups:
+        for parameter in group["params"]:
+            optimiser.state[parameter] = {name: torch.zeros_like(parameter) for name in names}
+            if settings.optimiser != "sgd":
+                optimiser.state[parameter]["step"] = torch.zeros((), device=parameter.device if fused else "cpu")
+    return optimiser
 
 
 class Average:
@@ -30,15 +52,18 @@ class Average:
     def __init__(self, model: nn.Module, decay: float, ramp: float) -> None:
         self.model = copy.deepcopy(model).eval().requires_grad_(False)
         self.decay, self.ramp, self.updates = decay, ramp, 0
-        self._averaged, self._live = (
-            [tensor for tensor in each.state_dict().values() if tensor.is_floating_point()]
-            for each in (self.model, model)
-        )
+        # Once each, although a shared tensor has several names.
+        names = {tensor: name for name, tensor in self.model.state_dict(keep_vars=True).items()}
+        self._averaged = [tensor for tensor in names if tensor.is_floating_point() or tensor.is_complex()]
+        # Looked up at each update, since a block may assign a buffer anew.
+        paths = (names[tensor].rpartition(".") for tensor in self._averaged)
+        self._live = [(model.get_submodule(layer), name) for layer, _, name in paths]
 
+    @torch.no_grad()
     def update(self) -> None:
         self.updates += 1
         decay = self.decay * (1 - math.exp(-self.updates / self.ramp))
-        torch._foreach_lerp_(self._averaged, self._live, 1 - decay)
+        torch._foreach_lerp_(self._averaged, [getattr(layer, name) for layer, name in self._live], 1 - decay)
 
 
 class Optimiser:
@@ -47,7 +72,8 @@ class Optimiser:
     ) -> None:
         """`loaded` names the tensors that came from starting weights, which a recipe may freeze for a while."""
         self.settings = settings = recipe.optimisation
-        self.model, self.parameters = model, list(model.parameters())
+        self.model = model
+        self.parameters = [each for each in model.parameters() if each.requires_grad]
         self.average = Average(model, settings.ema_decay, settings.ema_ramp)
         self.scaler = torch.amp.GradScaler(enabled=scale_loss)
         self.loss_factor = 1 / accumulation(recipe) if getattr(model, "loss_is_mean", False) else 1.0
@@ -62,21 +88,9 @@ class Optimiser:
             for kind in (biases, norms, weights)
             if (own := [each for each in kind if (id(each) in freezes) == is_loaded])
         ]
-        self.inner: torch.optim.Optimizer
-        if settings.optimiser == "sgd":
-            self.inner = torch.optim.SGD(groups, settings.lr, settings.momentum, nesterov=True, fused=fused)
-        else:
-            adam = torch.optim.Adam if settings.optimiser == "adam" else torch.optim.AdamW
-            self.inner = adam(groups, settings.lr, (settings.momentum, 0.999), weight_decay=0, fused=fused)
-
-        # Gradients and state exist from the start and never move. A captured graph needs that, and a checkpoint
-        # can then be copied straight in.
+        self.inner = torch_optimiser(groups, recipe, fused)
         for parameter in self.parameters:
-            parameter.grad = torch.zeros_like(parameter)
-            names = ("momentum_buffer",) if settings.optimiser == "sgd" else ("exp_avg", "exp_avg_sq")
-            self.inner.state[parameter] = {name: torch.zeros_like(parameter) for name in names}
-            if settings.optimiser != "sgd":
-                self.inner.state[parameter]["step"] = torch.zeros((), device=parameter.device if fused else "cpu")
+            parameter.grad = torch.zeros_like(parameter)  # a CUDA graph needs gradients that never move
 
     def add_gradient(self, loss: Tensor) -> None:
         self.scaler.scale(loss * self.loss_factor).backward()
@@ -108,4 +122,4 @@ class Optimiser:
         for prefix, model in (("model", self.model), ("average", self.average.model)):
             yield from model.state_dict(prefix=f"{prefix}.").items()
         for name, parameter in self.model.named_parameters():
-            yield from ((f"{kind}.{name}", tensor) for kind, tensor in self.inner.state[parameter].items())
+            yield from ((f"{kind}.{name}", tensor) for kind, tensor in self.inner.state.get(parameter, {}).items())

@@ -27,6 +27,7 @@ from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.training.runs import Run, find_run
 from bench.training.speedups import Speedups
+from bench.training.speedups.proofs import placed_to_predict
 from bench.workspace import Location, Workspace
 
 Finder = Callable[[Loader, Sequence[Image]], Detections]
@@ -53,7 +54,7 @@ class Predictions:
 def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     """A finished run's model, on the CPU and ready to predict."""
     run = run if isinstance(run, Run) else find_run(run, workspace)
-    scale = Recipe.from_json(run.record["recipe"]).model
+    scale = run.recipe.model
     blueprint = Blueprint.named(run.record["model"], scale.width, scale.depth)
     model = model_of(blueprint, run)
     if blueprint.training_code != run.record["identity"]["code"]:
@@ -77,7 +78,7 @@ def predict(
     With `tile`, each image is cut into tiles of that side, and their detections are merged.
     """
     run = run if isinstance(run, Run) else find_run(run, workspace)
-    recipe = Recipe.from_json(run.record["recipe"])
+    recipe = run.recipe
     changeable = [*asdict(recipe.prediction), "size", "precision"]
     for key in (settings or {}).keys() - changeable:
         raise unknown("prediction setting", key, changeable)
@@ -119,7 +120,7 @@ def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) 
     """The run's detections on some images, made once and kept in its folder."""
     path = run.folder / f"detections-{detections_key(job, truth)}.npz"
     if not path.exists():
-        found = detections_on(truth, model_of(job.blueprint, run), job.recipe, device, job.workspace)
+        found = detections_on(truth, model_of(job.blueprint, run), run.to_predict(job.recipe), device, job.workspace)
         with atomic(path) as partial:
             np.savez_compressed(
                 partial,
@@ -143,13 +144,17 @@ def model_of(blueprint: Blueprint, run: Run) -> Detector:
 
 
 def _finder(model: Detector, recipe: Recipe, device: torch.device) -> Finder:
-    speedups = Speedups.tuned(device, recipe)
     fuse(model)
-    speedups.place(model)
+    speedups = placed_to_predict(Speedups.tuned(device, recipe), model, recipe.plan.size)
 
     def find(load: Loader, found: Sequence[Image]) -> Detections:
         sizes = np.array([(image.width, image.height) for image in found])
-        return detect(model, load, sizes, recipe.plan.size, recipe.prediction, speedups)
+        try:
+            return detect(model, load, sizes, recipe.plan.size, recipe.prediction, speedups)
+        except torch.OutOfMemoryError:
+            raise InputError(
+                f"One image of size {recipe.plan.size} does not fit on {device}. Try --device cpu."
+            ) from None
 
     return find
 

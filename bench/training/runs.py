@@ -12,11 +12,12 @@ from bench.errors import InputError, TrainingError
 from bench.files import read_text, read_versioned
 from bench.models import registry
 from bench.models.fingerprint import is_unchanged
+from bench.training.recipe import Recipe
 from bench.workspace import Location, Workspace
 
 FORMAT = 1
 # Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
-ENGINE_VERSION = 3
+ENGINE_VERSION = 4
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
 LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"
 
@@ -39,6 +40,15 @@ class Run:
         """The recipe's values by which runs most often differ."""
         values = {key: self.record["recipe"][key]["value"] for key in ("width", "size", "batch", "epochs")}
         return " ".join(f"{key}={value}" for key, value in values.items() if value)
+
+    def to_predict(self, recipe: Recipe) -> Recipe:
+        """The recipe in full precision, if mixed precision failed this run's proofs."""
+        given_up = self.record["environment"]["speedups"].get("given_up", {})
+        return recipe.with_values({"precision": "full"}) if "precision" in given_up else recipe
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.to_predict(Recipe.from_json(self.record["recipe"]))
 
     def __str__(self) -> str:
         model, data, seed = self.record["model"], self.record["data"]["name"], self.record["seed"]

@@ -15,9 +15,12 @@ from bench.files import atomic
 
 
 def write(path: Path, tensors: Mapping[str, Tensor], facts: Any = None) -> None:
-    content = save(
-        {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, {"facts": json.dumps(facts)}
-    )
+    # Copies, since safetensors refuses the tensors of a layer that a model has under two names.
+    copies = {
+        name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        for name, tensor in tensors.items()
+    }
+    content = save(copies, {"facts": json.dumps(facts)})
     with atomic(path) as partial:
         partial.write_bytes(content)
 

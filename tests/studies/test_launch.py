@@ -100,7 +100,7 @@ def test_a_worker_trains_many_runs_and_is_replaced_if_one_kills_it(own, reproduc
 
 def test_a_seed_that_fails_does_not_hide_the_later_ones(reproduce, tmp_path, monkeypatch):
     trainer = Job.trainer
-    monkeypatch.setattr(Job, "trainer", lambda job, device: trainer(job, device) if job.seed else 1 / 0)
+    monkeypatch.setattr(Job, "trainer", lambda job, *given: trainer(job, *given) if job.seed else 1 / 0)
     with pytest.raises(bench.TrainingError, match="1 of 3 runs failed"):
         reproduce("Baseline", seeds=3)
     assert [run["seed"] for run in list_studies(tmp_path)[0].runs("Baseline")] == [1, 2]

@@ -108,9 +108,25 @@ def test_padding_drops_no_target():
     assert padded(np.ones((48_000, 6))).sum() == 6 * 48_000
 
 
-def test_streamed_and_resident_batches_are_equal(make_job, monkeypatch):
+@given(st.integers(0, 9999), st.sampled_from([render, render_cpu.render]))
+def test_cutting_tiles_to_their_visible_rows_changes_no_pixel(seed, render):
+    rng = np.random.default_rng(seed)
+    pixels = torch.from_numpy(rng.integers(256, size=(1 + SIZES.prod(axis=1).sum(), 3), dtype=np.uint8))
+    settings = Augmentation(mosaic=0.7, flip_vertical=0.5, scale=0.9, translate=0.5)
+    layout = mosaic.draw(np.arange(16) % 4, SIZES, SIZE, settings, rng)
+    starts = np.cumsum([1, *SIZES.prod(axis=1)])[layout.tiles]
+    cut, skipped = mosaic.cropped(layout, SIZE)
+    whole, visible = (
+        render(pixels, *mosaic.unpacked(torch.from_numpy(mosaic.packed(*each))), SIZE)
+        for each in ((starts, layout), (starts + skipped * cut.tile_size[..., 0], cut))
+    )
+    assert torch.equal(whole, visible) and cut.tile_size.prod(axis=2).sum() < layout.tile_size.prod(axis=2).sum()
+
+
+@pytest.mark.parametrize("mosaics", [1, 0])
+def test_streamed_and_resident_batches_are_equal(make_job, monkeypatch, mosaics):
     monkeypatch.setattr(batches, "PIXELS_AT_ONCE", 10_000)
-    own = make_job().trainer(CPU)[0].batches
+    own = make_job(mosaic=mosaics).trainer(CPU)[0].batches
     streamed = list(own.epoch(0))
     own.keep_on_device()
     torch.testing.assert_close(resident := list(own.epoch(0)), streamed, rtol=0, atol=0)

@@ -19,6 +19,7 @@ GOLDEN = {
     1: {"box": 0.0834231, "objectness": 0.00841801, "class": 0.0192548},
     2: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},
     3: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 2, in full precision
+    4: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 3, with our own blocks
 }
 
 

@@ -8,7 +8,8 @@ import bench
 from bench.training.devices import choose_device
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
-from bench.training.speedups.replay import REHEARSALS, Replay
+from bench.training.speedups.replay import Replay
+from bench.training.speedups.trials import Unsound
 
 CPU = torch.device("cpu")
 
@@ -16,10 +17,9 @@ CPU = torch.device("cpu")
 def loss_and_gradient(trainer):
     """Of the first batch, with no update."""
     batch = next(trainer.batches.epoch(0))
-    for _ in range(1 + REHEARSALS * trainer.speedups.replayed):
+    for _ in range(2):  # the first call is never compiled or replayed
         trainer.optimiser.discard_gradients()
-        with trainer.speedups.begin_step(is_full_batch=True):
-            terms = trainer.learn(*batch)
+        terms = trainer.tuning.learn(*batch)
     loss = {name: term.item() for name, term in terms.items()}
     return loss, torch.cat([each.grad.flatten().cpu() for each in trainer.model.parameters()])
 
@@ -37,14 +37,14 @@ def test_the_tuned_path_agrees_with_the_plain_one(make_job):
 
 @pytest.mark.parametrize(("has_it", "precision"), [(True, "mixed"), (True, "full"), (False, "mixed")])
 def test_a_cpu_uses_bfloat16_only_if_it_has_it_and_the_recipe_allows(monkeypatch, has_it, precision):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
     dtype = Speedups.tuned(CPU, Recipe().with_values({"precision": precision})).dtype
     assert dtype == (torch.bfloat16 if (has_it, precision) == (True, "mixed") else torch.float32)
 
 
 def test_a_step_in_bfloat16_trains_and_validates(make_job):
     job = make_job("fmcm-yolo")
-    tuned = Speedups.tuned(CPU, job.recipe, steps=1)
+    tuned = Speedups.tuned(CPU, job.recipe, training=True)
     plain, mixed = (job.trainer(CPU, each)[0] for each in (Speedups(CPU), replace(tuned, dtype=torch.bfloat16)))
     assert mixed.train_epoch(0) == pytest.approx(plain.train_epoch(0), rel=0.05)
     with mixed.speedups.autocast(), torch.no_grad():
@@ -97,12 +97,11 @@ def test_gpu_and_cpu_agree(make_job, monkeypatch):
 @pytest.mark.parametrize("compile_", ["off", "auto", "on"])
 def test_a_gpu_step_never_waits(make_job, compile_):
     trainer = make_job("fmcm-yolo", compile=compile_, nominal_batch=8).trainer(choose_device("cuda"))[0]
-    for epoch in range(REHEARSALS + 2):  # until the short batch is recorded, and the full one again after it
+    for epoch in range(3):  # until the short batch is recorded, and the full one again after it
         trainer.train_epoch(epoch)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        with trainer.speedups.begin_step(is_full_batch=True):
-            terms = trainer.step(next(trainer.batches.epoch(1)), 5)
+        terms = trainer.step(next(trainer.batches.epoch(1)), 5)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert terms["box"].isfinite()
@@ -122,9 +121,9 @@ def test_replayed_epochs_equal_plain_ones(make_job, dtype):
     """At a tiny rate, so that rounding does not grow. A step taken twice or not at all would show in the counts."""
     gpu, job = choose_device("cuda"), make_job("fmcm-yolo", size=128, lr=1e-6, warmup_bias_lr=1e-6)
     plain, replayed = (job.trainer(gpu, Speedups(gpu, dtype, True, True, replayed=each))[0] for each in (False, True))
-    for epoch in range(REHEARSALS + 3):
+    for epoch in range(4):
         assert replayed.train_epoch(epoch) == pytest.approx(plain.train_epoch(epoch), rel=2e-3)
-    assert len(replayed.learn.recordings) >= 2
+    assert len(replayed.tuning.learn.recordings) >= 2
     for ours, theirs in zip(replayed.model.buffers(), plain.model.buffers(), strict=True):
         torch.testing.assert_close(ours, theirs, rtol=0.02, atol=0.01)
 
@@ -132,6 +131,12 @@ def test_replayed_epochs_equal_plain_ones(make_job, dtype):
 @pytest.mark.gpu
 @pytest.mark.parametrize("factor", [lambda x: random.random(), lambda x: x.max().item()], ids=["draws", "waits"])
 def test_a_step_that_needs_the_host_is_not_replayed(factor):
-    replay = Replay(lambda x, y: {"product": y * factor(x)})
-    values = torch.arange(1.0, 9, device="cuda")
-    assert len({replay(value, values[0])["product"].item() for value in values}) == len(values)
+    replay = Replay(lambda x: {"product": x * factor(x)}, torch.nn.Module())
+    with pytest.raises(Unsound):
+        replay(torch.arange(1.0, 9, device="cuda"))
+
+
+@pytest.mark.gpu
+def test_the_doctor_finds_every_speedup_sound():
+    checkup = bench.doctor("cuda")
+    assert checkup.passed and not any(trial.notices for trial in checkup.trials), checkup

@@ -33,12 +33,12 @@ class FusedConv(Conv):
         return y
 
 
-def fuse_activations(model: nn.Module) -> None:
-    """The model keeps its tensors and their names."""
+def fuse_activations(model: nn.Module, is_wanted: bool = True) -> None:
+    """Or undo that. The model keeps its tensors and their names."""
     for block in model.modules():
-        if type(block) is Conv and type(norm := block.norm) is nn.BatchNorm2d:
+        if type(block) in (Conv, FusedConv) and type(norm := block.norm) is nn.BatchNorm2d:
             is_usual = norm.affine and norm.track_running_stats and norm.momentum is not None
-            block.__class__ = FusedConv if is_usual else Conv
+            block.__class__ = FusedConv if is_wanted and is_usual else Conv
 
 
 def _flat(x: Tensor) -> np.ndarray:

@@ -1,84 +1,142 @@
 """Runs a step as one CUDA graph, so that the host launches it once and not kernel by kernel."""
 
-import pickle
-import random
-import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from bench.progress import note
+from bench.training.speedups.python_state import PythonState
+from bench.training.speedups.trials import (
+    Outcome,
+    Step,
+    Tensors,
+    Tolerance,
+    Unsound,
+    blamed_on,
+    disagreement,
+    trial,
+    without_host,
+)
 
-Step = Callable[[Tensor, Tensor], dict[str, Tensor]]
+SPEEDUP = "replayed"
+# A graph launches the very same kernels. Only the order of atomic sums may differ.
+TOLERANCE = Tolerance(outputs=1e-3, gradients=0.05)
 
-REHEARSALS = 2  # the first compiles and tunes, and the second shows what an ordinary step does
+Shapes = tuple[torch.Size, ...]
 
 
 class Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
     inputs: list[Tensor]
-    outputs: dict[str, Tensor]
+    outputs: Tensors
+
+    def replay(self, *inputs: Tensor) -> Tensors:
+        for place, each in zip(self.inputs, inputs, strict=True):
+            place.copy_(each)
+        self.graph.replay()
+        return {name: output.clone() for name, output in self.outputs.items()}
 
 
 class Replay:
-    """A step, with a graph for each shape of its inputs. Every call takes effect exactly once, as a plain one does."""
+    """A step, with a graph for each shape of its inputs. Every call takes effect exactly once, as a plain one does.
 
-    def __init__(self, step: Step) -> None:
-        self.step, self.stream = step, torch.cuda.Stream()
-        self.calls: Counter[tuple[torch.Size, ...]] = Counter()
-        self.recordings: dict[tuple[torch.Size, ...], Recording] = {}
-        self.needs_host = False
+    The graphs share their memory, and are dropped before any plain step, or the activations would need room twice.
+    """
 
-    def __call__(self, *inputs: Tensor) -> dict[str, Tensor]:
-        if self.needs_host:
-            return self.step(*inputs)
-        shapes = tuple(each.shape for each in inputs)
-        self.calls[shapes] += 1
-        if self.calls[shapes] <= REHEARSALS:
-            return self._rehearse(inputs, self.step if self.calls[shapes] < REHEARSALS else self._watched)
+    def __init__(self, step: Step, model: nn.Module) -> None:
+        self.step, self.model = step, model
+        self.stream = torch.cuda.Stream()
+        self.recordings: dict[Shapes, Recording] = {}
+        self.proven: set[Shapes] = set()
+        self.has_run = False
+        self._held: dict[tuple[int, int, torch.Size], Tensor] = {}
+        self._watched = without_host(step, model, SPEEDUP)
+        self._state: PythonState | None = None  # as the graphs saw it
+
+    def __call__(self, *inputs: Tensor) -> Tensors:
+        shapes = _shapes(inputs)
+        if shapes not in self.proven:
+            return self._first_call(inputs)
         if shapes not in self.recordings:
-            self.recordings[shapes] = self._record(inputs)
-        graph, held, outputs = self.recordings[shapes]
-        for place, each in zip(held, inputs, strict=True):
-            place.copy_(each)
-        graph.replay()
-        return {name: output.clone() for name, output in outputs.items()}
+            # A smaller batch fits into the memory of a larger one, and not the reverse.
+            if any(len(inputs[0]) > recorded[0][0] for recorded in self.recordings):
+                self.verify()
+            self._record(inputs)
+        return self.recordings[shapes].replay(*inputs)
 
-    def _rehearse(self, inputs: tuple[Tensor, ...], step: Callable[..., dict[str, Tensor]]) -> dict[str, Tensor]:
-        self.recordings.clear()  # or the device would need room for the activations twice
+    def verify(self) -> None:
+        """Hold the oldest graph against a plain step, now that time has passed. All are then recorded anew."""
+        if not self.recordings:
+            return
+        oldest = next(iter(self.recordings.values()))
+        inputs, found = oldest.inputs, trial(oldest.replay, self.model, oldest.inputs)
+        del oldest
+        self._drop()
+        self._compare(self._plain_trial(inputs), found, inputs)
+
+    def notice_changes(self) -> None:
+        """Start over if Python state has changed since the recording, as validation may make it."""
+        if self._state and PythonState(self.model).change_since(self._state):
+            self._drop()
+            self.proven.clear()
+            self._state = None
+
+    def _first_call(self, inputs: Sequence[Tensor]) -> Tensors:
+        """A plain step, in which libraries tune themselves and a block may fill its caches. Then the proof."""
+        self.verify()
+        with self._on_own_stream():
+            outputs = self.step(*inputs)
+        self.has_run = True
+        expected = self._plain_trial(inputs)
+        self._record(inputs)
+        found = trial(self.recordings[_shapes(inputs)].replay, self.model, inputs)
+        self._compare(expected, found, inputs)
+        self.proven.add(_shapes(inputs))
+        self._state = PythonState(self.model)
+        return outputs
+
+    def _compare(self, expected: Outcome, found: Outcome, inputs: Sequence[Tensor]) -> None:
+        if reason := disagreement(expected, found, TOLERANCE, partial(self._plain_trial, inputs)):
+            raise Unsound(SPEEDUP, reason)
+
+    def _plain_trial(self, inputs: Sequence[Tensor]) -> Outcome:
+        self._drop()
+        with self._on_own_stream():
+            return trial(self._watched, self.model, inputs)
+
+    def _record(self, inputs: Sequence[Tensor]) -> None:
+        held = [self._place_for(inputs, position) for position in range(len(inputs))]
+        graph = torch.cuda.CUDAGraph()
+        pool = next((each.graph.pool() for each in self.recordings.values()), None)
+        # The outer context restores the stream if the capture fails. The mode leaves other threads free to use CUDA.
+        capture = torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local")
+        with blamed_on(SPEEDUP), self._on_own_stream(), capture:
+            outputs = self._watched(*held)
+        self.recordings[_shapes(inputs)] = Recording(graph, held, outputs)
+
+    def _place_for(self, inputs: Sequence[Tensor], position: int) -> Tensor:
+        """Batches of one size share their inputs' memory."""
+        key = len(inputs[0]), position, inputs[position].shape
+        if key not in self._held:
+            self._held[key] = inputs[position].clone()
+        return self._held[key]
+
+    def _drop(self) -> None:
+        if self.recordings:
+            torch.cuda.synchronize()
+            self.recordings.clear()
+            torch.cuda.empty_cache()
+
+    @contextmanager
+    def _on_own_stream(self) -> Iterator[None]:
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
-            outputs = step(*inputs)
+            yield
         torch.cuda.current_stream().wait_stream(self.stream)
-        return outputs
-
-    def _watched(self, *inputs: Tensor) -> dict[str, Tensor]:
-        """A graph cannot wait for a value, and would repeat the host's first random draw for ever."""
-        draws, mode = _host_random_state(), torch.cuda.get_sync_debug_mode()
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            torch.cuda.set_sync_debug_mode("warn")
-            try:
-                outputs = self.step(*inputs)
-            finally:
-                torch.cuda.set_sync_debug_mode(mode)
-        waits = any("called a synchronizing" in str(each.message) for each in caught or ())
-        if waits or draws != _host_random_state():
-            self.needs_host = True
-            note("This model reads values or draws random numbers on the host, so it trains without CUDA graphs.")
-        return outputs
-
-    def _record(self, inputs: tuple[Tensor, ...]) -> Recording:
-        graph, held = torch.cuda.CUDAGraph(), [each.clone() for each in inputs]
-        pool = next((each.graph.pool() for each in self.recordings.values()), None)
-        # Another thread pins the next batch meanwhile, which the default mode would take for a fault.
-        with torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local"):
-            outputs = self.step(*held)
-        return Recording(graph, held, outputs)
 
 
-def _host_random_state() -> bytes:
-    return pickle.dumps([random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()])
+def _shapes(inputs: Sequence[Tensor]) -> Shapes:
+    return tuple(each.shape for each in inputs)

@@ -1,0 +1,201 @@
+"""Before a run starts, its kernels, layout, precision and optimiser are held against the plain ones, on its own model.
+
+An untrained network is so sensitive that rounding alone changes all of its gradient. So the plain network is given
+the tuned one's output after every layer. Each layer is then compared on equal inputs, and no difference can grow.
+"""
+
+import copy
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from bench.models.detector import Detector
+from bench.training.batches import Batch, Batches
+from bench.training.optimiser import torch_optimiser
+from bench.training.recipe import Recipe
+from bench.training.render import render
+from bench.training.speedups import kernels, render_cpu
+from bench.training.speedups.choice import Speedups
+from bench.training.speedups.python_state import PythonState, seed_everything
+from bench.training.speedups.trials import (
+    Outcome,
+    Tensors,
+    Tolerance,
+    Unsound,
+    blamed_on,
+    disagreement,
+    gradients_of,
+)
+
+IMAGES, SIDE = 2, 320  # of the batch that is tried, at most
+IN_FLOAT32, REDUCED = Tolerance(outputs=0.02, gradients=0.05), Tolerance(outputs=0.15, gradients=0.25)
+EXACT = Tolerance(outputs=0.01, gradients=0.01)
+LOSS_SCALES = (2.0**16, 2.0**12, 2.0**8, 2.0**4, 1.0)  # for float16, the first at which nothing overflows
+
+LayerOutputs = dict[str, list[Tensor]]  # by layer, in the order of its calls
+
+
+def proven(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:
+    """Those of the speed-ups that hold. An error of the model's own, on the plain path, is raised as it is."""
+    recipe = batches.recipe
+    count, side = min(IMAGES, recipe.plan.batch), min(SIDE, recipe.plan.size)
+    if speedups.kernels:
+        speedups = _unless_unsound(speedups, partial(_prove_render, batches, count, side))
+    speedups = _unless_unsound(speedups, partial(_prove_optimiser, speedups, model, recipe))
+
+    counters = PythonState(model).numbers()
+    try:
+        return proven_on(batches.sample(count, side), speedups, model)
+    except Exception:
+        if side == recipe.plan.size:
+            raise
+        # A block may need maps as large as those of its recipe.
+        return proven_on(batches.sample(count, recipe.plan.size), speedups, model)
+    finally:
+        PythonState(model).set_numbers(counters)  # the copies that were tried share its classes and globals
+
+
+def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
+    """All at once, which usually holds. Otherwise the layout alone, and then the precision with what is left."""
+    if not (speedups.channels_last or speedups.is_reduced):
+        return speedups
+    try:
+        _prove_network("precision", speedups, model, batch)
+        return speedups
+    except Unsound:
+        pass
+    _gradients(_copy_for(Speedups(speedups.device), model), Speedups(speedups.device), batch, seed=0)
+    if speedups.channels_last:
+        layout_alone = replace(speedups, dtype=torch.float32)
+        speedups = _unless_unsound(speedups, partial(_prove_network, "channels_last", layout_alone, model, batch))
+    if speedups.is_reduced:
+        try:
+            _prove_network("precision", speedups, model, batch)
+        except Unsound:
+            speedups = replace(speedups, guarded=True)
+            return _unless_unsound(speedups, partial(_prove_network, "precision", speedups, model, batch))
+    return speedups
+
+
+@torch.no_grad()
+def placed_to_predict(speedups: Speedups, model: Detector, size: int) -> Speedups:
+    """Place a model for prediction, with those of the speed-ups that its operations allow."""
+    side = min(size, SIDE // 2)
+    images = torch.full((IMAGES, 3, side, side), 0.5, device=speedups.device)
+    while True:
+        speedups.place(model)
+        try:
+            with speedups.autocast():
+                model(speedups.arrange(images))
+            return speedups
+        except Exception as error:
+            if (fewer := speedups.after(error)) is None:
+                return speedups  # if it is a real fault, real images will show it
+            speedups = fewer
+
+
+def _unless_unsound(speedups: Speedups, prove: Callable[[], None]) -> Speedups:
+    try:
+        prove()
+    except Unsound as error:
+        return speedups.without(error.speedup, str(error))
+    return speedups
+
+
+def _require(speedup: str, expected: Outcome, found: Outcome, tolerance: Tolerance) -> None:
+    if reason := disagreement(expected, found, tolerance, lambda: expected):
+        raise Unsound(speedup, reason)
+
+
+def _prove_render(batches: Batches, count: int, side: int) -> None:
+    expected = batches.sample(count, side, render).images
+    with blamed_on("kernels"):
+        kernels.share_threads()
+        found = batches.sample(count, side, render_cpu.render).images
+    _require("kernels", Outcome({"the images": expected}, {}), Outcome({"the images": found}, {}), EXACT)
+
+
+def _prove_optimiser(speedups: Speedups, model: Detector, recipe: Recipe) -> None:
+    """Two updates from zero, of one parameter of each shape."""
+    distinct = {(each.shape, each.dtype): each for each in model.parameters() if each.requires_grad}
+    copies = nn.ParameterList(each.detach().clone() for each in distinct.values())
+    speedups.place(copies)
+
+    def updated(fused: bool) -> Outcome:
+        parameters = [torch.zeros_like(each, requires_grad=True) for each in copies]
+        optimiser = torch_optimiser([{"params": parameters, "lr": 0.01, "weight_decay": 0.1}], recipe, fused)
+        for step in range(2):
+            for parameter, values in zip(parameters, copies, strict=True):
+                parameter.grad = values.detach() + step
+            optimiser.step()
+        return Outcome({f"an updated {tuple(each.shape)} weight": each.detach() for each in parameters}, {})
+
+    if speedups.fused:
+        expected = updated(fused=False)
+        with blamed_on("fused"):
+            found = updated(fused=True)
+        _require("fused", expected, found, EXACT)
+
+
+def _prove_network(speedup: str, tuned: Speedups, model: Detector, batch: Batch) -> None:
+    with blamed_on(speedup):
+        layer_outputs, gradients = _tuned_step(tuned, model, batch)
+    found = Outcome({name: calls[0] for name, calls in layer_outputs.items()}, gradients)
+    plain_step = partial(_pinned_step, Speedups(tuned.device), model, batch, layer_outputs)
+    tolerance = REDUCED if tuned.is_reduced else IN_FLOAT32
+    # A model's random draws may depend on layout and precision. Another seed shows how much they matter.
+    if reason := disagreement(plain_step(seed=0), found, tolerance, partial(plain_step, seed=1)):
+        raise Unsound(speedup, reason)
+
+
+def _tuned_step(speedups: Speedups, model: Detector, batch: Batch) -> tuple[LayerOutputs, Tensors]:
+    outputs: LayerOutputs = defaultdict(list)
+
+    def keep(name: str, output: Tensor) -> None:
+        outputs[name].append(output.detach().clone())
+
+    for scale in LOSS_SCALES if speedups.dtype == torch.float16 else (1.0,):
+        outputs.clear()
+        gradients = _gradients(_copy_for(speedups, model, keep), speedups, batch, seed=0, scale=scale)
+        if torch.stack(torch._foreach_norm(list(gradients.values()))).cpu().isfinite().all():
+            break
+    return outputs, gradients
+
+
+def _pinned_step(plain: Speedups, model: Detector, batch: Batch, pins: LayerOutputs, seed: int) -> Outcome:
+    left = {name: deque(calls) for name, calls in pins.items()}
+    outputs: Tensors = {}
+
+    def pin(name: str, output: Tensor) -> Tensor:
+        if not left.get(name) or (tuned := left[name].popleft()).shape != output.shape:
+            return output
+        if len(left[name]) == len(pins[name]) - 1:
+            outputs[name] = output.detach().clone()
+        # The tuned value with the plain gradient, in the plain layout.
+        return (output - output.detach()).nan_to_num_() + torch.empty_like(output).copy_(tuned)
+
+    return Outcome(outputs, _gradients(_copy_for(plain, model, pin), plain, batch, seed))
+
+
+def _copy_for(speedups: Speedups, model: Detector, hook: Callable[[str, Tensor], Any] | None = None) -> Detector:
+    """`hook` is given each layer's name and output, and may return another output."""
+    model = copy.deepcopy(model).train()
+    speedups.place(model)
+
+    def after_layer(name: str, layer: nn.Module, inputs: Any, output: Any) -> Any:
+        return hook(name, output) if hook and isinstance(output, Tensor) and output.is_floating_point() else None
+
+    for name, layer in model.named_modules():
+        layer.register_forward_hook(partial(after_layer, name))
+    return model
+
+
+def _gradients(model: Detector, speedups: Speedups, batch: Batch, seed: int, scale: float = 1.0) -> Tensors:
+    seed_everything(seed)
+    (scale * speedups.loss(model, *batch).total).backward()
+    return {name: gradient.div_(scale) for name, gradient in gradients_of(model).items()}

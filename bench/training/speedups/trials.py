@@ -1,0 +1,152 @@
+"""Running a step without keeping its effects, and telling whether two ways of running it agree."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from bench.training.speedups.python_state import PythonState, host_random_state
+
+Tensors = dict[str, Tensor]
+Step = Callable[..., Tensors]  # from tensors; it may also add to its model's gradients and change its buffers
+
+NOISE_FACTOR = 2
+
+
+class Unsound(Exception):
+    """A speed-up failed, or disagreed with the plain step. The run can go on without it."""
+
+    def __init__(self, speedup: str, reason: str) -> None:
+        super().__init__(reason)
+        self.speedup = speedup
+
+
+class Outcome(NamedTuple):
+    outputs: Tensors
+    gradients: Tensors
+
+
+class Tolerance(NamedTuple):
+    """Relative to a tensor's norm."""
+
+    outputs: float
+    gradients: float
+
+
+def summary(error: BaseException) -> str:
+    """An error in one line. A compiler's first line only announces its second."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    first = " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
+    return f"{type(error).__name__}: {first[:200].rstrip('.')}"
+
+
+@contextmanager
+def blamed_on(speedup: str) -> Iterator[None]:
+    """For work that has succeeded without the speed-up. What to do about memory depends on all of them."""
+    try:
+        yield
+    except (Unsound, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        raise Unsound(speedup, summary(error)) from error
+
+
+@contextmanager
+def restored(tensors: Sequence[Tensor]) -> Iterator[None]:
+    saved = [tensor.detach().clone() for tensor in tensors]
+    yield
+    for tensor, value in zip(tensors, saved, strict=True):
+        tensor.detach().copy_(value)
+
+
+def gradients_of(model: nn.Module) -> Tensors:
+    return {name: each.grad for name, each in model.named_parameters() if each.grad is not None}
+
+
+def trial(step: Step, model: nn.Module, inputs: Sequence[Tensor]) -> Outcome:
+    """What the step gives. The model's tensors and torch's generators are left as they were."""
+    gradients, device = gradients_of(model), inputs[0].device
+    state = [*model.parameters(), *model.buffers(), *gradients.values()]
+    with restored(state), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        model.zero_grad(set_to_none=False)
+        outputs = step(*inputs)
+        return Outcome(
+            {name: output.clone() for name, output in outputs.items()},
+            {name: gradient.clone() for name, gradient in gradients.items()},
+        )
+
+
+def without_host(step: Step, model: nn.Module, speedup: str) -> Step:
+    """The step, raising `Unsound` if it needs Python for more than launching the same kernels every time."""
+
+    def watched(*inputs: Tensor) -> Tensors:
+        device = inputs[0].device
+        state, draws = PythonState(model), host_random_state(device)
+        with _waits_refused(device, speedup):
+            outputs = step(*inputs)
+        if host_random_state(device) != draws:
+            raise Unsound(speedup, "the model draws random numbers in Python or on the CPU")
+        if path := PythonState(model).change_since(state):
+            raise Unsound(speedup, f"the model changes {path} in Python at each step")
+        return outputs
+
+    return watched
+
+
+@contextmanager
+def _waits_refused(device: torch.device, speedup: str) -> Iterator[None]:
+    """torch then raises before it calls CUDA. CUDA's own refusal would spoil a capture that is under way."""
+    if device.type != "cuda":
+        yield
+        return
+    mode = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    except RuntimeError as error:
+        if "synchronizing" not in str(error):
+            raise
+        raise Unsound(speedup, "the model waits for the GPU, as .item() or torch.tensor(..., device=...) do") from None
+    finally:
+        torch.cuda.set_sync_debug_mode(mode)
+
+
+def disagreement(expected: Outcome, found: Outcome, tolerance: Tolerance, again: Callable[[], Outcome]) -> str | None:
+    """Why `found` is wrong, if it is. `again` gives another right outcome, which shows how much is noise."""
+    gaps = _gaps(expected, found)
+    if all(gap <= limit for (_, gap), limit in zip(gaps, tolerance, strict=True)):
+        return None
+    noises = _gaps(expected, again())
+    for (name, gap), limit, (_, noise) in zip(gaps, tolerance, noises, strict=True):
+        if gap > limit + NOISE_FACTOR * noise:
+            return f"{name} is {gap:.0%} off the plain step's" if gap < 100 else f"{name} is far off the plain step's"
+    return None
+
+
+def _gaps(expected: Outcome, found: Outcome) -> list[tuple[str, float]]:
+    output, output_gap = _worst(expected.outputs, found.outputs, floor=0.05)
+    parameter, gradient_gap = _worst(expected.gradients, found.gradients, floor=0.5)
+    return [(f"the value of {output}", output_gap), (f"the gradient of {parameter}", gradient_gap)]
+
+
+def _worst(expected: Tensors, found: Tensors, floor: float) -> tuple[str, float]:
+    """The tensor that differs most, and by what share of its norm.
+
+    `floor` times the median norm is added to each norm. A bias before a BatchNorm has a gradient of pure rounding.
+    """
+    if not expected:
+        return "", 0.0
+    if missing := expected.keys() - found.keys():
+        return min(missing), math.inf
+    names, references = list(expected), list(expected.values())
+    differences = torch._foreach_sub(references, [found[name] for name in names])
+    norms, errors = (torch.stack(torch._foreach_norm(each)).cpu().double() for each in (references, differences))
+    gaps = errors / (norms + floor * norms.nanmedian() + 1e-12)
+    # What overflowed in the plain step says nothing of a speed-up.
+    gaps = torch.where(norms.isfinite(), gaps.nan_to_num(nan=math.inf), 0)
+    return names[int(gaps.argmax())], float(gaps.max())

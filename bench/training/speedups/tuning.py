@@ -1,0 +1,121 @@
+"""A run's two steps, augmenting and learning, under the speed-ups that it has at the moment."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from statistics import median
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from bench.errors import InputError, TrainingError
+from bench.models.detector import Detector
+from bench.progress import note
+from bench.training import memory
+from bench.training.batches import Batch, Batches
+from bench.training.optimiser import Optimiser
+from bench.training.speedups import compiled, render_cpu
+from bench.training.speedups.choice import Speedups
+from bench.training.speedups.compiled import Compiled
+from bench.training.speedups.replay import Replay
+from bench.training.speedups.trials import Step, Tensors, Unsound
+
+
+class Tuning:
+    def __init__(self, speedups: Speedups, model: Detector, optimiser: Optimiser, batches: Batches) -> None:
+        if not model.compilable():
+            speedups = replace(speedups, compiled=False, replayed=False, may_compile=False)
+        self.speedups, self.model, self.batches = speedups, model, batches
+        self.step_seconds = 0.0  # the median of the last epoch
+        self._plain_learn = partial(_learn, model, optimiser, speedups)
+        if speedups.kernels:
+            batches.render = render_cpu.render
+        if speedups.compiled:
+            self._compile()
+        self._wrap_steps()
+
+    def timed(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The host is never more than a few batches ahead of the device, so its pace is the device's."""
+        seconds = []
+        start = time.perf_counter()
+        for batch in batches:
+            yield batch
+            seconds.append(time.perf_counter() - start)
+            start += seconds[-1]
+        self.step_seconds = median(seconds)
+
+    def adapt(self, steps_left: int, title: str) -> None:
+        """After an epoch has shown what a step takes, add the speed-ups that fit and pay."""
+        speedups, batches = self.speedups, self.batches
+        may_move = speedups.may_reside and batches.resident is None and steps_left > 0
+        moves = may_move and memory.fits_beside_peak(batches.cache.nbytes, speedups.device)
+        compiles = speedups.may_compile and compiled.repays(self.step_seconds, steps_left)
+        if not (moves or compiles):
+            return
+        self.verify()
+        if compiles:
+            note(f"{title}: compiling, which takes a few minutes and should repay them")
+            self.speedups = replace(speedups, compiled=True, may_compile=False)
+            self._compile()
+        if moves:
+            batches.keep_on_device()
+        self._wrap_steps()
+
+    def verify(self) -> None:
+        for replay in self._replays():
+            replay.verify()
+
+    def notice_changes(self) -> None:
+        for replay in self._replays():
+            replay.notice_changes()
+
+    def after(self, error: Exception) -> Speedups | None:
+        """The speed-ups to go on with, if one of them may have caused the error."""
+        speedups = self.speedups
+        if isinstance(error, Unsound):
+            return speedups.without(error.speedup, str(error))
+        if isinstance(error, InputError | TrainingError | OSError):
+            return None
+        if not isinstance(error, torch.OutOfMemoryError):
+            return speedups.after(error)
+        if self.batches.resident is not None:
+            return speedups.without("resident", "out of memory")
+        if not (isinstance(self.learn, Replay | Compiled) and (self.learn.has_run or self.step_seconds)):
+            return None  # the plain step itself does not fit
+        return speedups.without("compiled" if speedups.compiled else "replayed", "out of memory")
+
+    def to_json(self) -> dict[str, Any]:
+        speedups = self.speedups
+        switches = ("channels_last", "fused", "compiled", "replayed", "kernels")
+        return {
+            "device": str(speedups.device),
+            "dtype": str(speedups.dtype),
+            **{name: getattr(speedups, name) for name in switches},
+            "resident": self.batches.resident is not None,
+            "in_float32": sorted(speedups.in_float32),
+            "given_up": dict(speedups.given_up),
+        }
+
+    def _compile(self) -> None:
+        compiled.compile_in_place(self.model.compilable())
+        self.batches.render = compiled.compile_function(self.batches.render)
+
+    def _wrap_steps(self) -> None:
+        self.batches.augment = self._wrapped(self.batches.plain_augment, nn.Module())
+        self.learn = self._wrapped(self._plain_learn, self.model)
+
+    def _wrapped(self, step: Step, model: nn.Module) -> Step:
+        if self.speedups.compiled:
+            step = Compiled(step, model, self.batches.recipe.plan.batch)
+        return Replay(step, model) if self.speedups.replayed else step
+
+    def _replays(self) -> list[Replay]:
+        return [step for step in (self.learn, self.batches.augment) if isinstance(step, Replay)]
+
+
+def _learn(model: Detector, optimiser: Optimiser, speedups: Speedups, images: Tensor, targets: Tensor) -> Tensors:
+    loss = speedups.loss(model, images, targets)
+    optimiser.add_gradient(loss.total)
+    return loss.terms
