@@ -33,7 +33,7 @@ from bench.workspace import Workspace
 MODEL = "yolov5n"
 SETTINGS = {"cpu": {"size": 256, "batch": 8}, "cuda": {"size": 512, "batch": 16}}
 FRAMES = 91  # of which 64 are for training, so that every batch is full
-STEPS = 32
+ROUNDS, STEPS = 3, 12  # every round has the same batches
 LOSS_TOLERANCE = 0.05  # of the mean over those steps, from the same weights and batches
 
 
@@ -68,7 +68,7 @@ def doctor(device: str = "auto") -> Checkup:
     except InputError as error:
         chosen, problems = torch.device("cpu"), [str(error)]
     settings = SETTINGS[chosen.type]
-    work = f"{STEPS} steps of {MODEL} at size {settings['size']} and batch {settings['batch']}, on {chosen}"
+    work = f"{ROUNDS * STEPS} steps of {MODEL} at size {settings['size']} and batch {settings['batch']}, on {chosen}"
 
     trials: list[Trial] = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -109,16 +109,16 @@ def _trial(path: str, job: Job, device: torch.device) -> Trial:
 
 
 def _trained(trainer: Trainer) -> tuple[float, float]:
-    """The mean loss, and the time of a step. Each batch is met twice, so that proving a new shape is not timed."""
+    """The mean loss, and the time of a step. Only the last round is timed, when every shape is proven and recorded."""
     losses: list[float] = []
-    for _ in range(2):
+    for _ in range(ROUNDS):
         batches = (batch for epoch in count() for batch in trainer.batches.epoch(epoch))
         start = time.perf_counter()
-        terms = [trainer.step(batch, len(losses) + index) for index, batch in enumerate(islice(batches, STEPS // 2))]
+        terms = [trainer.step(batch, len(losses) + index) for index, batch in enumerate(islice(batches, STEPS))]
         losses += [float(each["box"] + each["objectness"] + each["class"]) for each in terms]  # waits for the device
         seconds = time.perf_counter() - start
     trainer.tuning.verify()
-    return sum(losses) / STEPS, 1000 * seconds / (STEPS // 2)
+    return sum(losses) / len(losses), 1000 * seconds / STEPS
 
 
 def _machine(device: torch.device) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable
 
@@ -59,6 +60,7 @@ for name, command, example in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show a class's name
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or torch logs each lack of memory that is dealt with
     # Imports make many objects and little garbage. Searching them, now and at exit, is much of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -136,6 +136,7 @@ class Trainer:
         start = time.perf_counter()
         memory.start_peak(self.speedups.device)
         losses = self.train_epoch(epoch, advance)
+        self.optimiser.average.copy_counters()
         scores = self.validate(truth, cache)
         self.tuning.notice_changes()
         self.history.append({"epoch": epoch + 1, **losses, **scores, "seconds": time.perf_counter() - start})

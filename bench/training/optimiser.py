@@ -52,18 +52,25 @@ class Average:
     def __init__(self, model: nn.Module, decay: float, ramp: float) -> None:
         self.model = copy.deepcopy(model).eval().requires_grad_(False)
         self.decay, self.ramp, self.updates = decay, ramp, 0
-        # Once each, although a shared tensor has several names.
-        names = {tensor: name for name, tensor in self.model.state_dict(keep_vars=True).items()}
-        self._averaged = [tensor for tensor in names if tensor.is_floating_point() or tensor.is_complex()]
-        # Looked up at each update, since a block may assign a buffer anew.
-        paths = (names[tensor].rpartition(".") for tensor in self._averaged)
-        self._live = [(model.get_submodule(layer), name) for layer, _, name in paths]
+        self._averaged: list[Tensor] = []
+        self._copied: list[Tensor] = []  # counters and masks, which have no mean
+        # Each one's layer and name in the live model, since a block may assign a buffer anew.
+        self._live: dict[Tensor, tuple[nn.Module, str]] = {}
+        for path, tensor in self.model.state_dict(keep_vars=True).items():
+            if tensor not in self._live:  # a shared tensor has several names
+                layer, _, name = path.rpartition(".")
+                self._live[tensor] = model.get_submodule(layer), name
+                (self._averaged if tensor.is_floating_point() or tensor.is_complex() else self._copied).append(tensor)
 
     @torch.no_grad()
     def update(self) -> None:
         self.updates += 1
         decay = self.decay * (1 - math.exp(-self.updates / self.ramp))
-        torch._foreach_lerp_(self._averaged, [getattr(layer, name) for layer, name in self._live], 1 - decay)
+        torch._foreach_lerp_(self._averaged, [getattr(*self._live[each]) for each in self._averaged], 1 - decay)
+
+    def copy_counters(self) -> None:
+        for tensor in self._copied:
+            tensor.copy_(getattr(*self._live[tensor]))
 
 
 class Optimiser:

@@ -146,6 +146,8 @@ def model_of(blueprint: Blueprint, run: Run) -> Detector:
 def _finder(model: Detector, recipe: Recipe, device: torch.device) -> Finder:
     fuse(model)
     speedups = placed_to_predict(Speedups.tuned(device, recipe), model, recipe.plan.size)
+    for notice in speedups.notices():
+        note(f"Predicting: {notice}")
 
     def find(load: Loader, found: Sequence[Image]) -> Detections:
         sizes = np.array([(image.width, image.height) for image in found])

@@ -70,10 +70,12 @@ class Stateful(nn.Module):
         super().__init__()
         self.steps, self.fixed = 0, nn.Parameter(torch.tensor(2.0), requires_grad=False)
         self.register_buffer("seen", torch.zeros(()))
+        self.register_buffer("count", torch.tensor(0))
 
     def forward(self, x):
         if self.training:
             self.steps += 1
+            self.count += 1
             self.seen = self.seen + 1
         return x * self.fixed * (1 + self.steps / 10)
 
@@ -145,7 +147,7 @@ def test_counters_buffers_and_fixed_weights_are_kept_through_a_stop(with_block, 
     resumed = job.run(CPU, "")
     assert resumed.record["history"][1]["box"] == straight.record["history"][1]["box"]
     block = bench.load_model(resumed).backbone.top.extra
-    assert (block.seen, block.fixed) == (5 * resumed.record["best_epoch"], 2)
+    assert block.seen == block.count == 5 * resumed.record["best_epoch"] and block.fixed == 2
 
 
 class Standardised(nn.Conv2d):
@@ -188,3 +190,14 @@ def test_gradients_in_bfloat16_are_right_on_maps_of_any_size(kind, axes):
                 y = conv(speedups.arrange(x))
             (found,) = torch.autograd.grad(y.float().square().sum(), conv.weight)
             assert (found - expected).norm() < 0.05 * expected.norm(), (side, kernel, stride, dilation, batch)
+
+
+def test_a_proof_that_runs_out_of_memory_is_made_on_smaller_images(with_block, make_job):
+    class Hungry(nn.Identity):
+        def forward(self, x):
+            if x.shape[2] > 4:
+                raise torch.OutOfMemoryError
+            return x
+
+    with_block(Hungry)
+    assert not make_job(size=320).trainer(CPU)[0].speedups.given_up

@@ -43,7 +43,6 @@ class Compiled:
     def __init__(self, step: Step, model: nn.Module, batch: int) -> None:
         self.step, self.model, self.batch = step, model, batch
         self.proven: set[tuple[torch.Size, ...]] = set()
-        self.has_run = False
 
     def __call__(self, *inputs: Tensor) -> Tensors:
         if len(inputs[0]) < self.batch:
@@ -52,7 +51,6 @@ class Compiled:
         if shapes in self.proven:
             return self._compiled(*inputs)
         outputs = self._plain(*inputs)
-        self.has_run = True
         self._prove(inputs)
         self.proven.add(shapes)
         return outputs

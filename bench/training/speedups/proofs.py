@@ -6,7 +6,8 @@ the tuned one's output after every layer. Each layer is then compared on equal i
 
 import copy
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,6 +34,7 @@ from bench.training.speedups.trials import (
 )
 
 IMAGES, SIDE = 2, 320  # of the batch that is tried, at most
+SMALL_SIDE = 128
 IN_FLOAT32, REDUCED = Tolerance(outputs=0.02, gradients=0.05), Tolerance(outputs=0.15, gradients=0.25)
 EXACT = Tolerance(outputs=0.01, gradients=0.01)
 LOSS_SCALES = (2.0**16, 2.0**12, 2.0**8, 2.0**4, 1.0)  # for float16, the first at which nothing overflows
@@ -48,16 +50,16 @@ def proven(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:
         speedups = _unless_unsound(speedups, partial(_prove_render, batches, count, side))
     speedups = _unless_unsound(speedups, partial(_prove_optimiser, speedups, model, recipe))
 
-    counters = PythonState(model).numbers()
-    try:
+    with _leaving_no_trace(model):
+        try:
+            return proven_on(batches.sample(count, side), speedups, model)
+        except torch.OutOfMemoryError:
+            side = min(side, SMALL_SIDE)
+        except Exception:
+            if side == recipe.plan.size:
+                raise
+            side = recipe.plan.size  # a block may need maps as large as those of its recipe
         return proven_on(batches.sample(count, side), speedups, model)
-    except Exception:
-        if side == recipe.plan.size:
-            raise
-        # A block may need maps as large as those of its recipe.
-        return proven_on(batches.sample(count, recipe.plan.size), speedups, model)
-    finally:
-        PythonState(model).set_numbers(counters)  # the copies that were tried share its classes and globals
 
 
 def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
@@ -85,7 +87,7 @@ def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
 @torch.no_grad()
 def placed_to_predict(speedups: Speedups, model: Detector, size: int) -> Speedups:
     """Place a model for prediction, with those of the speed-ups that its operations allow."""
-    side = min(size, SIDE // 2)
+    side = min(size, SMALL_SIDE)
     images = torch.full((IMAGES, 3, side, side), 0.5, device=speedups.device)
     while True:
         speedups.place(model)
@@ -97,6 +99,18 @@ def placed_to_predict(speedups: Speedups, model: Detector, size: int) -> Speedup
             if (fewer := speedups.after(error)) is None:
                 return speedups  # if it is a real fault, real images will show it
             speedups = fewer
+
+
+@contextmanager
+def _leaving_no_trace(model: Detector) -> Iterator[None]:
+    """The copies that are tried share the model's classes and globals. cuDNN need not be tuned for their shapes."""
+    counters, is_tuning = PythonState(model).numbers(), torch.backends.cudnn.benchmark
+    torch.backends.cudnn.benchmark = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = is_tuning
+        PythonState(model).set_numbers(counters)
 
 
 def _unless_unsound(speedups: Speedups, prove: Callable[[], None]) -> Speedups:

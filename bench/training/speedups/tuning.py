@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -60,7 +61,8 @@ class Tuning:
             self.speedups = replace(speedups, compiled=True, may_compile=False)
             self._compile()
         if moves:
-            batches.keep_on_device()
+            with suppress(torch.OutOfMemoryError):  # another process may just have taken the room
+                batches.keep_on_device()
         self._wrap_steps()
 
     def verify(self) -> None:
@@ -82,9 +84,9 @@ class Tuning:
             return speedups.after(error)
         if self.batches.resident is not None:
             return speedups.without("resident", "out of memory")
-        if not (isinstance(self.learn, Replay | Compiled) and (self.learn.has_run or self.step_seconds)):
-            return None  # the plain step itself does not fit
-        return speedups.without("compiled" if speedups.compiled else "replayed", "out of memory")
+        if speedups.compiled or speedups.replayed:
+            return speedups.without("compiled" if speedups.compiled else "replayed", "out of memory")
+        return None
 
     def to_json(self) -> dict[str, Any]:
         speedups = self.speedups
