@@ -72,8 +72,9 @@ def doctor(device: str = "auto") -> Checkup:
 
     trials: list[Trial] = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        synthetic.write(synthetic.Preset(settings["size"], FRAMES, car_length=(10, 16)), Path(scratch, "frames"))
-        dataset = load_for_training(Path(scratch, "frames"))
+        frames = Path(scratch, "frames")
+        synthetic.write(synthetic.Preset(settings["size"], FRAMES, car_length=(9, 12), density=10, clutter=0), frames)
+        dataset = load_for_training(frames)
         job = Job(MODEL, dataset, Recipe().with_values(settings | {"auto_anchor": False}), 0, Workspace(scratch))
         may_compile = Speedups.tuned(chosen, job.recipe).may_compile
         for path in ["plain", "tuned", "compiled"] if may_compile else ["plain", "tuned"]:

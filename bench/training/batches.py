@@ -52,9 +52,8 @@ class Batches:
         self.cache, self.recipe, self.seed, self.device = cache, recipe, seed, device
         self.labels = mosaic.Labels.of(dataset, cache.sizes)
         self.resident: Tensor | None = None
-        # Speed-ups replace these two.
         self.render: Render = render
-        self.augment: Callable[..., dict[str, Tensor]] = self.plain_augment
+        self.tuned_augment: Callable[..., dict[str, Tensor]] | None = None  # `augment`, compiled or replayed
         self._slots: Iterator[Slot] | None = None
         self._readers = ThreadPoolExecutor(1 if device.type == "cpu" else READERS)  # a CPU's cores are busy training
 
@@ -82,7 +81,8 @@ class Batches:
 
         for staged, slot in ahead(stage, ((layout, self._next_slot()) for layout in layouts)):
             streamed = [slot.send(staged.pixels)] if self.resident is None else []
-            images = self.augment(upload(staged.draws, self.device), *streamed)["the images"]
+            augment = self.tuned_augment or self.augment
+            images = augment(upload(staged.draws, self.device), *streamed)["the images"]
             targets = upload(staged.targets, self.device)
             slot.release()
             yield Batch(images, targets)
@@ -98,7 +98,7 @@ class Batches:
         )
         return Batch(render(pixels, *mosaic.unpacked(draws), size), targets)
 
-    def plain_augment(self, draws: Tensor, pixels: Tensor | None = None) -> dict[str, Tensor]:
+    def augment(self, draws: Tensor, pixels: Tensor | None = None) -> dict[str, Tensor]:
         """From a batch's streamed pixels or, without them, from the resident ones."""
         pixels = self.resident if pixels is None else pixels
         assert pixels is not None

@@ -171,7 +171,7 @@ class Job:
             except Exception as error:
                 if trainer and (fewer := trainer.tuning.after(error)):
                     speedups = fewer
-                    trainer.reset_counters()
+                    trainer.reset_python_state()
                     continue
                 if not isinstance(error, torch.OutOfMemoryError):
                     raise

@@ -60,7 +60,7 @@ class Trainer:
         self.best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
         self.history: list[Epoch] = []
         self.tuning = Tuning(speedups, model, self.optimiser, batches)
-        self._counters = PythonState(model).numbers()  # as they start
+        self._first_state = PythonState(model)
 
     @property
     def speedups(self) -> Speedups:
@@ -128,9 +128,9 @@ class Trainer:
                 self.tuning.adapt(epochs_left * steps, title)
         self.tuning.verify()
 
-    def reset_counters(self) -> None:
+    def reset_python_state(self) -> None:
         """For the trainer that takes over, whose model shares its classes and globals with this one's."""
-        PythonState(self.model).set_numbers(self._counters)
+        self._first_state.restore(self.model)
 
     def _add_epoch(self, epoch: int, truth: Dataset, cache: PixelCache, advance: Callable[[], None]) -> None:
         start = time.perf_counter()
@@ -153,8 +153,8 @@ class Trainer:
         self.tuning.verify()
         verifying = time.perf_counter() - start
 
-        optimiser, numbers = self.optimiser, PythonState(self.model).numbers()
-        counters = {name: number for name, number in numbers.items() if number != self._counters.get(name)}
+        optimiser = self.optimiser
+        counters = dict(PythonState(self.model).numbers().items() - self._first_state.numbers().items())
         facts = [self.history, optimiser.pending, optimiser.average.updates, optimiser.scaler.state_dict(), counters]
         weights.write(path, self._tensors(), facts)
         return time.perf_counter() + SECONDS_BETWEEN_CHECKPOINTS + verifying / SHARE_FOR_VERIFYING

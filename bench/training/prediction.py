@@ -20,7 +20,7 @@ from bench.models.blocks import fuse
 from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
 from bench.progress import note, track
-from bench.training import runs, weights
+from bench.training import memory, runs, weights
 from bench.training.devices import choose_device
 from bench.training.inference import Loader, detect
 from bench.training.job import Job
@@ -144,6 +144,7 @@ def model_of(blueprint: Blueprint, run: Run) -> Detector:
 
 
 def _finder(model: Detector, recipe: Recipe, device: torch.device) -> Finder:
+    memory.release(device)
     fuse(model)
     speedups = placed_to_predict(Speedups.tuned(device, recipe), model, recipe.plan.size)
     for notice in speedups.notices():

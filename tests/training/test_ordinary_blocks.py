@@ -201,3 +201,19 @@ def test_a_proof_that_runs_out_of_memory_is_made_on_smaller_images(with_block, m
 
     with_block(Hungry)
     assert not make_job(size=320).trainer(CPU)[0].speedups.given_up
+
+
+def test_the_proofs_leave_no_trace_in_a_blocks_class(with_block, make_job):
+    class Remembering(nn.Identity):
+        mean, shapes = 1.0, []
+
+        def forward(self, x):
+            Remembering.mean = 0.9 * self.mean + 0.1 * x.detach().mean()
+            self.shapes.append(x.shape)
+            return x
+
+    with_block(Remembering)
+    trainer = make_job().trainer(CPU)[0]
+    assert (Remembering.mean, Remembering.shapes) == (1.0, [])
+    trainer.train_epoch(0)
+    assert len(Remembering.shapes) == 5

@@ -104,13 +104,13 @@ def placed_to_predict(speedups: Speedups, model: Detector, size: int) -> Speedup
 @contextmanager
 def _leaving_no_trace(model: Detector) -> Iterator[None]:
     """The copies that are tried share the model's classes and globals. cuDNN need not be tuned for their shapes."""
-    counters, is_tuning = PythonState(model).numbers(), torch.backends.cudnn.benchmark
+    state, is_tuning = PythonState(model), torch.backends.cudnn.benchmark
     torch.backends.cudnn.benchmark = False
     try:
         yield
     finally:
         torch.backends.cudnn.benchmark = is_tuning
-        PythonState(model).set_numbers(counters)
+        state.restore(model)
 
 
 def _unless_unsound(speedups: Speedups, prove: Callable[[], None]) -> Speedups:

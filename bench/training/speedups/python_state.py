@@ -27,6 +27,12 @@ class Place(NamedTuple):
     key: Any
     value: Any
 
+    def set(self, value: Any) -> None:
+        if isinstance(self.owner, dict | list | deque):
+            self.owner[self.key] = value
+        elif not isinstance(self.owner, tuple):
+            setattr(self.owner, self.key, value)
+
 
 class PythonState:
     """The values at one moment, each under the path by which the model reaches it."""
@@ -35,6 +41,7 @@ class PythonState:
         registered = {id(tensor) for tensor in (*model.parameters(), *model.buffers())}
         self._places = dict(_walk(model))  # holding the values keeps their ids from being used again
         self._marks = {path: _mark(place.value, registered) for path, place in self._places.items()}
+        self._containers = {id(each.value) for each in self._places.values() if type(each.value) in (dict, list)}
 
     def change_since(self, earlier: "PythonState") -> str | None:
         """The path of a value that has changed, if any has."""
@@ -47,13 +54,18 @@ class PythonState:
         return {path: place.value for path, place in self._places.items() if type(place.value) in (bool, int, float)}
 
     def set_numbers(self, numbers: Mapping[str, Number]) -> None:
-        """Put counters and flags back, where the model still has a place for them."""
+        """Put stored counters and flags back, where the model still has a place for them."""
         for path in numbers.keys() & self._places.keys():
-            owner, key, _ = self._places[path]
-            if isinstance(owner, dict | list | deque):
-                owner[key] = numbers[path]
-            elif not isinstance(owner, tuple) and getattr(owner, key) != numbers[path]:
-                setattr(owner, key, numbers[path])
+            self._places[path].set(numbers[path])
+
+    def restore(self, model: nn.Module) -> None:
+        """Give each name its value of that moment, and take out what lists and dictionaries have gained since."""
+        for path, place in reversed(list(_walk(model))):
+            earlier = self._places.get(path)
+            if earlier and earlier.owner is place.owner and earlier.value is not place.value:
+                place.set(earlier.value)
+            elif not earlier and id(place.owner) in self._containers:
+                del place.owner[place.key]
 
 
 def host_random_state(device: torch.device) -> bytes:

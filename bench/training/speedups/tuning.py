@@ -105,8 +105,9 @@ class Tuning:
         self.batches.render = compiled.compile_function(self.batches.render)
 
     def _wrap_steps(self) -> None:
-        self.batches.augment = self._wrapped(self.batches.plain_augment, nn.Module())
         self.learn = self._wrapped(self._plain_learn, self.model)
+        if self.learn is not self._plain_learn:
+            self.batches.tuned_augment = self._wrapped(self.batches.augment, nn.Module())
 
     def _wrapped(self, step: Step, model: nn.Module) -> Step:
         if self.speedups.compiled:
@@ -114,7 +115,7 @@ class Tuning:
         return Replay(step, model) if self.speedups.replayed else step
 
     def _replays(self) -> list[Replay]:
-        return [step for step in (self.learn, self.batches.augment) if isinstance(step, Replay)]
+        return [step for step in (self.learn, self.batches.tuned_augment) if isinstance(step, Replay)]
 
 
 def _learn(model: Detector, optimiser: Optimiser, speedups: Speedups, images: Tensor, targets: Tensor) -> Tensors:
