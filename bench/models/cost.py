@@ -1,15 +1,16 @@
 """Parameters and operations of a model, counted by fvcore."""
 
 import copy
-import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import nn
 
 from bench.errors import InputError
+from bench.models import products
 from bench.models.blocks import fuse
 from bench.models.blueprint import Blueprint
 
@@ -33,13 +34,13 @@ def measure(model: nn.Module, size: int) -> Cost:
     fused = copy.deepcopy(model)
     fuse(fused)
     image = torch.zeros(1, 3, size, size, device=next(fused.parameters()).device)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # torch.jit, which fvcore uses, is deprecated
+    # torch.jit, which fvcore uses, warns that it is deprecated.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _without_fast_paths():
         from fvcore.nn import FlopCountAnalysis  # slow to import, and a study has its counts cached
 
-        analysis = FlopCountAnalysis(fused, image).set_op_handle("aten::scaled_dot_product_attention", _attention_macs)
+        analysis = FlopCountAnalysis(fused, image).set_op_handle(**products.HANDLES)
         analysis.set_op_handle("aten::unflatten", None)  # a view, like those that fvcore passes over itself
         analysis.set_op_handle("aten::batch_norm", None)  # outside our own blocks, it could be fused just as well
-        analysis.set_op_handle("aten::einsum", _einsum_macs)
         analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False)
         macs = int(analysis.total())
     uncounted = {name.removeprefix("aten::"): calls for name, calls in sorted(analysis.unsupported_ops().items())}
@@ -66,15 +67,12 @@ def _parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def _einsum_macs(inputs: list[Any], outputs: list[Any]) -> int:
-    """Of two tensors: the product of the lengths of all axes. fvcore's own handler rounds it to four digits."""
-    operands = zip(inputs[0].toIValue().split("->")[0].split(","), inputs[1].node().inputs(), strict=True)
-    return math.prod(
-        {axis: n for axes, each in operands for axis, n in zip(axes, each.type().sizes(), strict=True)}.values()
-    )
-
-
-def _attention_macs(inputs: list[Any], outputs: list[Any]) -> int:
-    """The two products of fused attention: queries with keys, and weights with values."""
-    query, key, value = (tensor.type().sizes() for tensor in inputs[:3])
-    return math.prod(query[:-1]) * key[-2] * (query[-1] + value[-1])
+@contextmanager
+def _without_fast_paths() -> Iterator[None]:
+    """On their fast paths, MultiheadAttention and TransformerEncoderLayer are each one operation without a count."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
