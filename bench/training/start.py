@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
 from bench import papers
 from bench.errors import InputError
@@ -16,6 +15,7 @@ from bench.training import runs, weights, yolov5_file
 from bench.workspace import Location, Workspace
 
 SCRATCH, HUB = "none", "hf:"
+HUB_FILE = "model.safetensors"
 LEAST_SHARE = 0.1  # under this, the file is for another model
 
 
@@ -42,9 +42,21 @@ def how_to_get(source: str, workspace: Workspace) -> str | None:
     )
 
 
+def fetch(source: str, workspace: Workspace) -> Path:
+    """The weights as a safetensors file on this machine. They are downloaded or converted only the first time."""
+    path = _download(source.removeprefix(HUB)) if source.startswith(HUB) else _file(source, workspace)
+    if path.suffix == ".safetensors":
+        return path
+    converted = workspace.cache / f"weights-{checksum(path)[:16]}.safetensors"
+    if not converted.exists():
+        weights.write(converted, yolov5_file.read(path))
+    return converted
+
+
 def load_weights(model: Detector, source: Location, workspace: Location = ".") -> Loaded:
     """Copy every layer whose name and shapes fit, from a YOLOv5 checkpoint, a run, a safetensors file or `hf:NAME`."""
-    offered, own = model.adopt(_tensors(str(source), Workspace(workspace))), model.state_dict()
+    offered = model.adopt(weights.read(fetch(str(source), Workspace(workspace))))
+    own = model.state_dict()
     layers = defaultdict(list)
     for name in own.keys() & offered.keys():
         if not isinstance(model.get_submodule(name.rpartition(".")[0]), Detector) and not name.endswith("anchors"):
@@ -75,25 +87,17 @@ def _file(source: str, workspace: Workspace) -> Path:
     return next(path for path in _places(source, workspace) if path.is_file())
 
 
-def _tensors(source: str, workspace: Workspace) -> dict[str, Tensor]:
-    path = _download(source.removeprefix(HUB)) if source.startswith(HUB) else _file(source, workspace)
-    if path.suffix == ".safetensors":
-        return weights.read(path)
-    converted = workspace.cache / f"weights-{checksum(path)[:16]}.safetensors"
-    if not converted.exists():
-        weights.write(converted, yolov5_file.read(path))
-    return weights.read(converted)
-
-
 def _download(name: str) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        return Path(hf_hub_download(name, "model.safetensors"))
-    except (OSError, ValueError) as error:
+        # A download asks the Hub even for a cached file, and a cluster's nodes may have no network.
+        cached = try_to_load_from_cache(name, HUB_FILE)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(name, HUB_FILE))
+    except Exception as error:  # it lets through the errors of its HTTP library, which differs between its releases
+        cause = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0]
         raise InputError(
-            f"Could not get {name} from the Hugging Face Hub ({str(error).strip().splitlines()[0]}). Download its "
-            "model.safetensors elsewhere and give --set weights=FILE, or copy that machine's ~/.cache/huggingface. "
-            "--set weights=none starts from scratch."
+            f"Could not get {name} from the Hugging Face Hub ({cause}). Download its {HUB_FILE} elsewhere and give "
+            "--set weights=FILE, or copy that machine's ~/.cache/huggingface. --set weights=none starts from scratch."
         ) from None
