@@ -50,9 +50,8 @@ def reproduce(
     where, source = Where(device, jobs, slurm), paper_named(paper, workspace)
     where.checked()
     main, *others = plan_studies(source, quick, data, rows, seeds, settings, workspace)
-    result, failure = _carried_out(main, where, attach)
+    result, failure = _run_studies([main, *others], where, attach or {})
     for plan in others:
-        failure = _carried_out(plan, where)[1] or failure
         note(f"The study on the paper's other data is in {plan.folder}")
     for name in datasets_of(source)[1:] if data is None and not quick else ():
         if instructions := how_to_get(source, name, main.workspace):
@@ -82,22 +81,41 @@ def study(
     (plan,) = plan_studies(as_paper(models, base), False, data, None, seeds, settings, workspace)
     if plan.missing:
         raise InputError(plan.missing)
-    result, failure = _carried_out(plan, where)
+    result, failure = _run_studies([plan], where, {})
     if failure:
         raise failure
     return result
 
 
-def _carried_out(plan: StudyPlan, where: Where, attach: Attachments | None = None) -> tuple[Study, Exception | None]:
-    """The study, with every run that succeeded, and the error for any that did not."""
-    judge = Judge(plan.truth, plan.source["protocol"], where.checked()) if plan.dataset else None
-    attached = score_attached(plan, judge, attach or {})  # first, so that a bad file costs no training
-    if plan.quick:
+def _run_studies(plans: list[StudyPlan], where: Where, attach: Attachments) -> tuple[Study, Exception | None]:
+    """The first study, with every run that succeeded, and the error for any run of them all that did not."""
+    main, *others = plans
+    judge = _judge(main, where)
+    attached = score_attached(main, judge, attach)  # first, so that a bad file costs no training
+    if main.quick:
         note("This is a smoke test: narrow models, easy synthetic frames and a short schedule.")
-    failure = None if plan.missing else train(plan, where)
-    with FileLock(plan.workspace.cache / f"study-{plan.paper}-{plan.name}.lock"):
-        _render(result := gather(plan, judge, attached))
+
+    # All training comes first, because timing the models makes a CUDA context that this process then keeps.
+    failure = None
+    for plan in plans:
+        if not plan.missing:
+            failure = train(plan, where) or failure
+
+    result = _gather_and_render(main, judge, attached)
+    for plan in others:
+        _gather_and_render(plan, _judge(plan, where), {})
     return result, failure
+
+
+def _judge(plan: StudyPlan, where: Where) -> Judge | None:
+    return Judge(plan.truth, plan.source["protocol"], where.checked()) if plan.dataset else None
+
+
+def _gather_and_render(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> Study:
+    with FileLock(plan.workspace.cache / f"study-{plan.paper}-{plan.name}.lock"):
+        result = gather(plan, judge, attached)
+        _render(result)
+    return result
 
 
 def _render(result: Study) -> None:

@@ -1,25 +1,21 @@
-"""Trains what a study still lacks: in this process, in one for each place on the local devices, or through Slurm."""
+"""Trains what a study still lacks: in this process on a CPU, in worker processes, or through Slurm."""
 
 import math
 import os
-import signal
-import subprocess
+import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
-from queue import SimpleQueue
-from subprocess import PIPE
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from bench.errors import InputError, TrainingError
 from bench.progress import note, track
-from bench.studies import counts
+from bench.studies import counts, workers
 from bench.studies.plan import StudyPlan
-from bench.studies.task import DONE, WORKER, Task
-from bench.training import runs
+from bench.studies.task import Task
+from bench.training import runs, start
 from bench.training.devices import choose_device
 from bench.training.job import Job
 
@@ -38,7 +34,14 @@ class Where(NamedTuple):
         """The device of this process."""
         if self.jobs is not None and not 1 <= self.jobs <= MOST_JOBS:
             raise InputError(f"--jobs must be from 1 to {MOST_JOBS}, not {self.jobs}.")
-        return choose_device("auto" if self.slurm is not None and self.device != "cpu" else self.device)
+        if self.slurm is None or self.device == "cpu":
+            return choose_device(self.device)
+        if not re.fullmatch(r"auto|cuda|(cuda:)?\d+", self.device):
+            raise InputError(f"There is no device {self.device!r}. A Slurm job takes auto, cpu, cuda or cuda:N.")
+        try:
+            return choose_device("auto")
+        except InputError:  # a login node's GPU says nothing of those that the jobs will get
+            return torch.device("cpu")
 
 
 def train(plan: StudyPlan, where: Where) -> Exception | None:
@@ -51,48 +54,84 @@ def train(plan: StudyPlan, where: Where) -> Exception | None:
         f"[{count}/{len(waiting)}] Row {row}" + f", seed {job.seed}" * (plan.seeds > 1): job
         for count, (row, job) in enumerate(waiting, start=1)
     }
-    errors: list[type[Exception]] = []
-    if pending and where.slurm is not None:
-        from bench.studies import slurm
+    bad_input = _fetch_weights(pending)
+    if ready := {title: job for title, job in pending.items() if title not in bad_input}:
+        bad_input |= _launch(plan, ready, where)
 
-        slurm.run([replace(task, device=where.device) for task in _tasks(plan, pending)], where.slurm, plan.workspace)
-    elif len(pending) > 1 and len(places := _places(plan, where)) > 1:
-        _in_processes(_tasks(plan, pending), places, plan)
-    else:
-        errors = _here(pending, where.checked())
-
-    failed = [f"{title}: {runs.failure(job.folder)}" for title, job in pending.items() if not job.finished()]
+    failed = {title: runs.failure(job.folder) for title, job in pending.items() if not job.finished()}
     if not failed:
         return None
-    kind = InputError if errors and all(issubclass(each, InputError) for each in errors) else TrainingError
-    return kind(
-        "\n  ".join([f"{len(failed)} of {len(pending)} runs failed. The same command tries them again.", *failed])
-    )
+    kind = InputError if failed.keys() <= bad_input else TrainingError
+    summary = f"{len(failed)} of {len(pending)} runs failed. The same command tries them again."
+    return kind("\n  ".join([summary, *(f"{title}: {cause}" for title, cause in failed.items())]))
 
 
-def _here(pending: dict[str, Job], device: torch.device) -> list[type[Exception]]:
-    errors, left = [], dict(pending)
+def _fetch_weights(pending: dict[str, Job]) -> set[str]:
+    """Here and once, since a cluster's nodes may have no network. Returns the titles of the runs that lack theirs."""
+    errors: dict[str, InputError] = {}
+    sources = {job.recipe.start.weights: job.workspace for job in pending.values()}
+    sources.pop(start.SCRATCH, None)
+    for source, workspace in sources.items():
+        try:
+            start.fetch(source, workspace)
+        except InputError as error:
+            errors[source] = error
+
+    lacking = set()
+    for title, job in pending.items():
+        if cause := errors.get(job.recipe.start.weights):
+            note(f"{title} failed: {cause}")
+            with suppress(InputError), runs.failure_kept(job.folder):
+                raise cause
+            lacking.add(title)
+    return lacking
+
+
+def _launch(plan: StudyPlan, pending: dict[str, Job], where: Where) -> set[str]:
+    """Returns the titles of the runs that are known to have failed with an InputError."""
+    if where.slurm is not None:
+        from bench.studies import slurm
+
+        slurm.run(_tasks(plan, pending, where.device), where.slurm, plan.workspace)
+        return set()
+    places = _places(plan, where)[: len(pending)]
+    # Never on a GPU: a device-side assert would fail every later run, and our context would hold memory.
+    if places == ["cpu"]:
+        return _here(pending)
+    if len(places) > 1:
+        note(f"{len(places)} at once, on {', '.join(dict.fromkeys(places))}.")
+    threads = max(1, min(torch.get_num_threads(), _cores() // len(places)))
+    return workers.run(_tasks(plan, pending, where.device), places, threads)
+
+
+def _here(pending: dict[str, Job]) -> set[str]:
+    bad_input = set()
+    left = dict(pending)
     for _ in track(pending, "Runs", len(pending)):
         # One that another command is training comes last, so that the two share the work.
         title = next((title for title, job in left.items() if not runs.is_running(job.folder)), next(iter(left)))
         try:
-            left.pop(title).run(device, title)
+            left.pop(title).run(torch.device("cpu"), title)
         except Exception as error:  # a user's block may raise anything
             note(f"{title} failed: {error}")
-            errors.append(type(error))  # the error itself would keep its run's tensors alive
-    return errors
+            if isinstance(error, InputError):
+                bad_input.add(title)
+    return bad_input
 
 
-def _tasks(plan: StudyPlan, pending: dict[str, Job]) -> list[Task]:
-    data, split, root = str(plan.location), plan.truth.splits[0], str(plan.workspace.root)
+def _tasks(plan: StudyPlan, pending: dict[str, Job], device: str) -> list[Task]:
+    # As text, a relative path could be taken for the name of a dataset.
+    data = str(plan.location.expanduser().absolute() if isinstance(plan.location, Path) else plan.location)
+    split = plan.truth.splits[0]
+    root = str(plan.workspace.root)
     return [
-        Task(job.key, title, job.model, data, split, job.recipe.to_json(), job.seed, root)
+        Task(job.key, title, job.model, data, split, job.recipe.to_json(), job.seed, root, device)
         for title, job in pending.items()
     ]
 
 
 def _places(plan: StudyPlan, where: Where) -> list[str]:
-    """A device for each run that may train at once."""
+    """A device for each run that may train at once. Reading a GPU's properties makes no CUDA context."""
     device = where.checked()
     if device.type == "cpu":
         return ["cpu"] * (where.jobs or 1)
@@ -108,61 +147,3 @@ def _places(plan: StudyPlan, where: Where) -> list[str]:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class _Worker:
-    """A process that trains one task after another on a device. One that fails is replaced."""
-
-    def __init__(self, device: str, threads: int) -> None:
-        self.device, self.environment = device, os.environ | {"OMP_NUM_THREADS": str(threads)}
-        self.process: subprocess.Popen[str] | None = None
-
-    def train(self, task: Task) -> int:
-        """0, or the status with which the process ended."""
-        if self.process is None or self.process.poll() is not None:
-            self.close()
-            self.process = subprocess.Popen(WORKER, stdin=PIPE, stderr=PIPE, text=True, env=self.environment)
-        with suppress(BrokenPipeError):
-            print(replace(task, device=self.device).line(), file=self.process.stdin, flush=True)
-        for line in self.process.stderr or ():
-            if line.rstrip() == DONE:
-                return 0
-            if line.startswith(task.title):  # the rest is about the data, and has been said
-                note(line.rstrip())
-        return self.process.wait()
-
-    def interrupt(self) -> None:
-        if self.process:
-            self.process.send_signal(signal.SIGINT)  # does nothing to one that has ended
-
-    def close(self) -> None:
-        if self.process:
-            self.process.communicate()
-
-
-def _in_processes(tasks: list[Task], places: list[str], plan: StudyPlan) -> None:
-    workers = [_Worker(place, max(1, _cores() // len(places))) for place in places]
-    free: SimpleQueue[_Worker] = SimpleQueue()
-    for worker in workers:
-        free.put(worker)
-
-    def run(task: Task) -> None:
-        worker = free.get()
-        try:
-            if (status := worker.train(task)) < 0:
-                with suppress(OSError):
-                    runs.mark_failed(plan.workspace.runs / task.key, f"it was ended by signal {-status}")
-        finally:
-            free.put(worker)
-
-    note(f"{len(places)} at once, on {', '.join(dict.fromkeys(places))}.")
-    threads = ThreadPoolExecutor(len(places))
-    try:
-        list(track(threads.map(run, tasks), "Runs", len(tasks)))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.interrupt()
-        threads.shutdown()
-        for worker in workers:
-            worker.close()

@@ -3,22 +3,24 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
 
 import bench
-from bench import papers
-from bench.studies import launch, slurm
+from bench import papers, progress
+from bench.reporting import reproduce as reproducing
+from bench.studies import launch, workers
 from bench.studies.plan import paper_named, plan_studies
 from bench.studies.results import list_studies
-from bench.studies.task import WORKER, Task
-from bench.training import loop, runs, weights
+from bench.training import loop, runs, start, weights
 from bench.training.job import Job
-from bench.workspace import Workspace
 
 FIGURES = "\nplots: {loss: null, map: null, pr: null, confusion: null, tradeoff: null, sizes: null, gradcam: null}\n"
 
@@ -89,13 +91,173 @@ def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
 def test_a_worker_trains_many_runs_and_is_replaced_if_one_kills_it(own, reproduce, tmp_path, monkeypatch):
     started, popen = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda command, **how: started.append(command) or popen(command, **how))
-    dies = "        if self.training and sys.argv[0].endswith('task.py'):\n            os.kill(os.getpid(), 9)\n"
+    dies = "        if self.training and sys.argv[0].endswith('workers.py'):\n            os.kill(os.getpid(), 9)\n"
     edit(own / "blocks.py", "        return x +", dies + "        return x +")
     edit(own / "blocks.py", "import torch\n", "import os\nimport sys\n\nimport torch\n")
     with pytest.raises(bench.TrainingError, match=r"2 of 4 runs failed[\s\S]*ended by signal 9"):
         reproduce("Baseline", "Gate", seeds=2, jobs=2)
     assert [state for _, state in states(tmp_path)] == ["done", "done", "failed", "failed"]
-    assert started.count(WORKER) < 4
+    assert started.count(workers.COMMAND) < 4
+
+
+@pytest.fixture
+def one_gpu(monkeypatch):
+    """The command sees one place on a GPU, whose workers train on the CPU. Returns the workers that were started."""
+    started = []
+
+    class Worker(workers._Worker):
+        def __init__(self, device, *others):
+            super().__init__("cpu", *others)
+            started.append(self)
+
+    monkeypatch.setattr(launch, "_places", lambda plan, where: ["cuda:0"])
+    monkeypatch.setattr(workers, "_Worker", Worker)
+    monkeypatch.setattr(Job, "run", lambda *_: pytest.fail("trained in the command's own process"))
+    return started
+
+
+def in_a_worker(own, *lines):
+    """Make the block run these lines, but only in a worker."""
+    body = "".join(f"            {line}\n" for line in lines)
+    edit(
+        own / "blocks.py",
+        "        return x +",
+        f"        if sys.argv[0].endswith('workers.py'):\n{body}        return x +",
+    )
+    imports = "import os\nimport sys\n\nimport torch\n\nimport bench\n"
+    edit(own / "blocks.py", "import torch\n", imports)
+
+
+def test_a_lone_run_on_a_gpu_trains_in_a_worker_and_is_seen(own, reproduce, one_gpu, tmp_path, monkeypatch, capsys):
+    (tmp_path / "helpers").mkdir()
+    (tmp_path / "helpers/my_helper.py").touch()
+    monkeypatch.syspath_prepend(tmp_path / "helpers")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as for a pipe on Windows
+    in_a_worker(
+        own,
+        "import my_helper",
+        "from bench.progress import note",
+        "note('σ is slow\\nin ' + ('training' if self.training else 'prediction'))",
+        "print('λ warns', file=sys.stderr)",
+        r"os.write(2, b'not text: \xff, and no new line')",
+    )
+    bars, shown_bar = [], progress._shown_bar
+    monkeypatch.setattr(progress, "_shown_bar", lambda *bar: bars.append(bar) or shown_bar(*bar))
+    reproduce("Gate", device="cpu")
+
+    said = capsys.readouterr().err
+    assert "\n[1/1] Row Gate, epoch 1/1: box loss" in said
+    assert "[1/1] Row Gate: σ is slow\nin training" in said
+    assert "[1/1] Row Gate: σ is slow\nin prediction" in said.partition("epoch 1/1")[2]
+    assert "λ warns" in said and "and no new line" in said and workers.MARK not in said
+    assert ("[1/1] Row Gate", 5, 0) in bars
+    assert [worker.process.returncode for worker in one_gpu] == [0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "cause"),
+    [
+        ("raise bench.InputError('no such table')", bench.InputError, "no such table"),
+        ("raise RuntimeError('device-side assert triggered')", bench.TrainingError, "device-side assert triggered"),
+        ("os._exit(3)", bench.TrainingError, "its process ended with status 3"),
+    ],
+)
+def test_the_run_after_a_failure_gets_a_new_process(own, reproduce, one_gpu, tmp_path, capsys, fault, kind, cause):
+    in_a_worker(own, fault)
+    edit(own / papers.FILE, "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
+    with pytest.raises(kind, match=rf"1 of 2 runs failed.*\n.*Row Gate: .*{cause}"):
+        reproduce("Gate", "Baseline", device="cpu")
+    assert f"[1/2] Row Gate failed: {cause}" in capsys.readouterr().err
+    assert states(tmp_path) == [("yolov5s", "done"), ("yolov5s+mine.gate", "failed")]
+    assert len(one_gpu) == 2 and not progress._bars.tasks
+
+
+def test_a_worker_that_cannot_start_is_reported(reproduce, one_gpu, monkeypatch, capsys):
+    monkeypatch.setattr(workers, "COMMAND", [sys.executable, "-c", "raise SystemExit('no torch here')"])
+    with pytest.raises(bench.TrainingError, match=r"2 of 2 runs failed[\s\S]*ended with status 1"):
+        reproduce("Baseline", seeds=2, device="cpu")
+    assert "no torch here" in capsys.readouterr().err
+
+
+def test_ctrl_c_ends_the_workers_as_windows_allows(reproduce, one_gpu, tiny, tmp_path, monkeypatch):
+    send_signal = subprocess.Popen.send_signal
+
+    def as_on_windows(process, number):
+        if number == signal.SIGINT:
+            raise ValueError(f"Unsupported signal: {number}")
+        send_signal(process, number)
+
+    def interrupt_after_an_epoch(message):
+        if "epoch 1/" in message:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(subprocess.Popen, "send_signal", as_on_windows)
+    monkeypatch.setattr(progress, "note", interrupt_after_an_epoch)
+    with pytest.raises(KeyboardInterrupt):
+        reproduce("Baseline", seeds=2, settings=tiny | {"epochs": 1000}, device="cpu")
+    assert [worker.process.poll() is not None for worker in one_gpu] == [True]
+    assert states(tmp_path) == [("yolov5s", "unfinished")]
+
+
+def test_workers_end_with_a_command_that_is_killed(own, scenes, tiny, tmp_path):
+    long_runs = command(scenes, tiny | {"epochs": 1000}, "--rows=Baseline", "--seeds=2", "--jobs=2", "--device=cpu")
+    with subprocess.Popen(long_runs, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as study:
+        next(line for line in study.stderr if "epoch 1/" in line)
+        study.kill()
+    deadline = time.monotonic() + 30
+    while ("yolov5s", "running") in states(tmp_path) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert ("yolov5s", "unfinished") in states(tmp_path) and ("yolov5s", "failed") not in states(tmp_path)
+
+
+def test_a_bar_of_another_process_advances_here(monkeypatch):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_UPDATES", 0)
+    events, display = [], progress.Display()
+    with progress.redirected(events.append), progress.bar("Steps", 10, done=3) as advance:
+        advance()
+        advance()
+    for event in events[:-1]:
+        display.show(json.loads(json.dumps(event)))
+    assert [(bar.description, bar.completed) for bar in progress._bars.tasks] == [("Steps", 5)]
+    display.show(events[-1])
+    assert not progress._bars.tasks
+
+
+def test_all_of_a_papers_studies_train_before_any_model_is_timed(own, scenes, tiny, tmp_path, monkeypatch):
+    (plan,) = plan_studies(paper_named("mine", tmp_path), False, scenes, None, 1, tiny, tmp_path)
+    steps = []
+    monkeypatch.setattr(reproducing, "plan_studies", lambda *_: [plan, replace(plan, seeds=2)])
+    monkeypatch.setattr(reproducing, "train", lambda *_: steps.append("train"))
+    monkeypatch.setattr(reproducing, "_gather_and_render", lambda *_: steps.append("time"))
+    bench.reproduce("mine", data=scenes, workspace=tmp_path)
+    assert steps == ["train", "train", "time", "time"]
+
+
+@pytest.mark.parametrize("where", [{"jobs": 2}, {"slurm": {}}])
+def test_starting_weights_are_fetched_once_before_any_run_is_sent(own, reproduce, tmp_path, monkeypatch, where):
+    steps = []
+
+    def download(name):
+        steps.append(name)
+        if name == "our/refused":
+            raise bench.InputError("The proxy refuses.")
+        return tmp_path / "model.safetensors"
+
+    def send(tasks, *_):
+        steps.extend(task.title for task in tasks)
+        return set()
+
+    edit(own / papers.FILE, "Baseline: []", "Baseline: {recipe: {weights: {value: 'hf:our/whole', source: guess}}}")
+    edit(own / papers.FILE, "[gate]", "{changes: [gate], recipe: {weights: {value: 'hf:our/refused', source: guess}}}")
+    monkeypatch.setattr(start, "_download", download)
+    monkeypatch.setattr(workers, "run", send)
+    monkeypatch.setattr("bench.studies.slurm.run", send)
+    with pytest.raises(bench.InputError, match=r"2 of 2 runs failed.*\n.*seed 0: The proxy refuses"):
+        reproduce("Gate", seeds=2, **where)
+    assert steps == ["our/refused"]
+    with pytest.raises(bench.TrainingError):  # nothing trains what is sent
+        reproduce("Baseline", "Gate", seeds=2, **where)
+    assert steps[1:] == ["our/whole", "our/refused", "[1/4] Row Baseline, seed 0", "[3/4] Row Baseline, seed 1"]
 
 
 def test_a_seed_that_fails_does_not_hide_the_later_ones(reproduce, tmp_path, monkeypatch):
@@ -108,7 +270,7 @@ def test_a_seed_that_fails_does_not_hide_the_later_ones(reproduce, tmp_path, mon
 
 def test_runs_are_spread_over_the_gpus_and_small_ones_share(own, scenes, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(launch.torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(launch.torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(launch, "choose_device", lambda name: launch.torch.device(name.replace("auto", "cuda:0")))
     monkeypatch.setattr(launch.torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=16 * 2**30))
     monkeypatch.setattr(launch, "_cores", lambda: 16)
 
@@ -216,27 +378,3 @@ def test_a_new_paper_needs_a_free_plain_name(own, tmp_path, name):
 
 def test_the_installed_papers_pass_the_same_check(tmp_path):
     assert len([paper_named(name, tmp_path) for name in list(papers.installed())]) == 5
-
-
-def test_slurm_gets_one_array_and_no_run_twice(tmp_path, monkeypatch):
-    """Against stand-ins for its commands. benchmarks/slurm.py uses a real one."""
-    scripts = {
-        "sbatch": f'cat "$1" >> {tmp_path}/sent; echo Submitted batch job 7',
-        "squeue": f"[ -e {tmp_path}/queue ] && cat {tmp_path}/queue && rm {tmp_path}/queue; true",
-        "srun": "",
-    }
-    for name, script in scripts.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr(slurm, "POLL_SECONDS", 0)
-    tasks = [Task(key, key, "yolov5n", "data", "val", {}, 0, str(tmp_path)) for key in "ab"]
-    slurm.run(tasks, {"partition": "gpu", "time": "30"}, Workspace(tmp_path))
-    sent = (tmp_path / "sent").read_text()
-    assert all(
-        f"#SBATCH --{each}" in sent for each in ("array=0-1", "partition=gpu", "time=30", "gpus-per-node=1", "requeue")
-    )
-    assert "Slurm job 7_1 ended early" in runs.failure(tmp_path / "runs/b")
-    (tmp_path / "queue").write_text("7_0\n7_1\n")
-    slurm.run(tasks, {}, Workspace(tmp_path))
-    assert (tmp_path / "sent").read_text() == sent
