@@ -16,7 +16,7 @@ from bench.files import digest
 # Their versions go into a run's environment. Following calls into them would tie every run to one release.
 LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy", "timm", "torch", "torchvision"}
 # Rewording a message changes no number.
-MESSAGES = "bench.errors"
+MESSAGES = ("bench.errors", "bench.progress")
 
 
 def fingerprint(roots: Any, without_methods: tuple[str, ...] = ()) -> str:
@@ -118,7 +118,7 @@ class _Walk:
 
 
 def _is_followed(module: str | None) -> bool:
-    return module is not None and module != MESSAGES and module.split(".")[0] not in LIBRARIES
+    return module is not None and module not in MESSAGES and module.split(".")[0] not in LIBRARIES
 
 
 @cache

@@ -82,10 +82,11 @@ def test_a_wrong_update_in_the_fused_optimiser(given_up, monkeypatch):
 
 
 def test_a_wrong_gradient_in_compiled_code(given_up, compiler):
-    def doubling(graph):
-        return lambda *inputs: [2 * each - each.detach() if each.requires_grad else each for each in graph(*inputs)]
+    def weakened(output):
+        """The same value, with four fifths of its gradient."""
+        return output.detach() + 0.8 * (output - output.detach()) if output.requires_grad else output
 
-    compiler(doubling)
+    compiler(lambda graph: lambda *inputs: [weakened(each) for each in graph(*inputs)])
     mixed = {"dtype": torch.bfloat16}
     assert "the gradient of" in given_up(mixed | {"compiled": True}, mixed)["compiled"]
 

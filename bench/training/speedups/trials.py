@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -118,35 +119,32 @@ def _waits_refused(device: torch.device, speedup: str) -> Iterator[None]:
 
 def disagreement(expected: Outcome, found: Outcome, tolerance: Tolerance, again: Callable[[], Outcome]) -> str | None:
     """Why `found` is wrong, if it is. `again` gives another right outcome, which shows how much is noise."""
-    gaps = _gaps(expected, found)
-    if all(gap <= limit for (_, gap), limit in zip(gaps, tolerance, strict=True)):
-        return None
-    noises = _gaps(expected, again())
-    for (name, gap), limit, (_, noise) in zip(gaps, tolerance, noises, strict=True):
-        if gap > limit + NOISE_FACTOR * noise:
-            return f"{name} is {gap:.0%} off the plain step's" if gap < 100 else f"{name} is far off the plain step's"
+    repeated = cache(again)
+    for kind, what, floor in (("outputs", "value", 0.05), ("gradients", "gradient", 0.5)):
+        references, limit = getattr(expected, kind), getattr(tolerance, kind)
+        if missing := references.keys() - getattr(found, kind).keys():
+            return f"the {what} of {min(missing)} is missing"
+        gaps = _gaps(references, getattr(found, kind), floor)
+        if (gaps <= limit).all():
+            continue
+        # By rank, since which tensor is the noisiest is itself a matter of chance.
+        noise = _gaps(references, references | getattr(repeated(), kind), floor)
+        if (gaps.sort().values > limit + NOISE_FACTOR * noise.sort().values).any():
+            distance = f"{gaps.max():.1%}" if gaps.max() < 100 else "far"
+            return f"the {what} of {list(references)[int(gaps.argmax())]} is {distance} off the plain step's"
     return None
 
 
-def _gaps(expected: Outcome, found: Outcome) -> list[tuple[str, float]]:
-    output, output_gap = _worst(expected.outputs, found.outputs, floor=0.05)
-    parameter, gradient_gap = _worst(expected.gradients, found.gradients, floor=0.5)
-    return [(f"the value of {output}", output_gap), (f"the gradient of {parameter}", gradient_gap)]
-
-
-def _worst(expected: Tensors, found: Tensors, floor: float) -> tuple[str, float]:
-    """The tensor that differs most, and by what share of its norm.
+def _gaps(expected: Tensors, found: Tensors, floor: float) -> Tensor:
+    """By what share of its norm each tensor differs.
 
     `floor` times the median norm is added to each norm. A bias before a BatchNorm has a gradient of pure rounding.
     """
     if not expected:
-        return "", 0.0
-    if missing := expected.keys() - found.keys():
-        return min(missing), math.inf
-    names, references = list(expected), list(expected.values())
-    differences = torch._foreach_sub(references, [found[name] for name in names])
+        return torch.zeros(0)
+    references = list(expected.values())
+    differences = torch._foreach_sub(references, [found[name] for name in expected])
     norms, errors = (torch.stack(torch._foreach_norm(each)).cpu().double() for each in (references, differences))
     gaps = errors / (norms + floor * norms.nanmedian() + 1e-12)
     # What overflowed in the plain step says nothing of a speed-up.
-    gaps = torch.where(norms.isfinite(), gaps.nan_to_num(nan=math.inf), 0)
-    return names[int(gaps.argmax())], float(gaps.max())
+    return torch.where(norms.isfinite(), gaps.nan_to_num(nan=math.inf), 0)
