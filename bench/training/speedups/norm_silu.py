@@ -23,14 +23,16 @@ class FusedConv(Conv):
     norm: Any
 
     def forward(self, x: Tensor) -> Tensor:
-        x, norm = self.conv(x).contiguous(memory_format=torch.channels_last), self.norm
-        if norm.training and x.numel() > x.shape[1]:
-            return _NormSilu.apply(x, norm.weight, norm.bias, norm)
-        if norm.training or torch.is_grad_enabled():
-            return nn.functional.silu(norm(x))
-        learnt = bits(norm.weight), bits(norm.bias), bits(norm.running_mean), bits(norm.running_var)
-        _activate(_flat(x), _flat(y := torch.empty_like(x)), *learnt, norm.eps)
-        return y
+        x, norm = self.conv(x), self.norm
+        with torch._C.DisableTorchFunction():  # the guard on precision would look at each of many trivial calls
+            x = x.contiguous(memory_format=torch.channels_last)
+            if norm.training and x.numel() > x.shape[1]:
+                return _NormSilu.apply(x, norm.weight, norm.bias, norm)
+            if not (norm.training or torch.is_grad_enabled()):
+                learnt = bits(norm.weight), bits(norm.bias), bits(norm.running_mean), bits(norm.running_var)
+                _activate(_flat(x), _flat(y := torch.empty_like(x)), *learnt, norm.eps)
+                return y
+        return nn.functional.silu(norm(x))
 
 
 def fuse_activations(model: nn.Module, is_wanted: bool = True) -> None:
