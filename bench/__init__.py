@@ -10,7 +10,7 @@ from typing import Any
 # By default an OpenMP thread spins for milliseconds while it waits. On busy cores, that keeps out the very thread that
 # it waits for. The library reads this as torch loads it.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
 
 _HOMES = {
     "InputError": "errors",

@@ -17,7 +17,7 @@ from timing import show
 import bench  # noqa: F401 - it sets the default
 
 LIBRARYS_OWN = "300000"
-IDLE_ROUNDS, BUSY_ROUNDS, STEPS = 15, 4, 3
+IDLE_ROUNDS, BUSY_ROUNDS, STEPS = 25, 6, 3
 
 
 def serve(data, size, batch, workspace):
