@@ -34,7 +34,10 @@ class Blueprint:
 
     def build(self, classes: int, size: int = 640, loss: LossSettings | None = None) -> Detector:
         """`size` is the side of the training images, by which some families scale their anchors."""
-        return resolve_name(self.design.detector)(self.design, classes, loss or LossSettings(), size)
+        model = resolve_name(self.design.detector)(self.design, classes, loss or LossSettings(), size)
+        for tensor in (*model.parameters(), *model.buffers()):
+            tensor.data = tensor.data.contiguous()  # one that was made by `expand` could not be written to
+        return model
 
     def for_training(self) -> "Blueprint":
         """Checkpoints are always chosen under plain NMS, so that a change of NMS never needs new weights."""

@@ -25,7 +25,7 @@ from bench.training.job import Job
 from bench.training.latency import time_model
 from bench.training.prediction import detections_key, model_of, stored_detections
 from bench.training.runs import Run
-from bench.training.speedups import Speedups
+from bench.training.speedups.predictor import Predictor
 
 Entry = dict[str, Any]
 
@@ -86,8 +86,8 @@ class Judge:
     def latency(self, job: Job, run: Run) -> dict[str, Any]:
         """One image at a time, with NMS, on an image with a typical number of objects."""
         (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
-        model, speedups = model_of(job.blueprint, run), Speedups.tuned(self.device, run.to_predict(job.recipe))
-        return asdict(time_model(model, framed_alone(model, picture), speedups, nms=True))
+        predictor = Predictor(model_of(job.blueprint, run), self.device, job.recipe, run.given_up)
+        return asdict(time_model(predictor, framed_alone(predictor.model, picture), nms=True))
 
 
 def _mean(values: np.ndarray) -> float | None:

@@ -40,6 +40,6 @@ def evaluate(
     if absent := [name for name in known if name not in truth.classes]:
         note(f"{truth.name} lacks these classes, so their detections are not scored: {', '.join(absent)}.")
 
-    found = detections_on(truth, load_model(run), run.recipe, chosen, Workspace(workspace))
+    found = detections_on(truth, load_model(run), run, run.recipe, chosen, Workspace(workspace))
     label = np.array([-1 if name in absent else truth.classes.index(name) for name in known])[found.label]
     return Trained.of(run, truth, replace(found, label=label)[label >= 0])

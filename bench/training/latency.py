@@ -3,13 +3,13 @@
 import platform
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from bench.errors import InputError
-from bench.models.blocks import fuse
 from bench.models.blueprint import Blueprint
 from bench.models.cost import check_scale
 from bench.models.detector import Detector
@@ -17,7 +17,7 @@ from bench.models.settings import PredictionSettings
 from bench.training.devices import choose_device
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
-from bench.training.speedups.proofs import placed_to_predict
+from bench.training.speedups.predictor import Predictor
 
 WARM_UP, ROUNDS, SECONDS = 5, range(10, 200), 1.0
 FOR_LOOKING = PredictionSettings(confidence=0.25, nms_iou=0.45, max_detections=1000)
@@ -54,18 +54,20 @@ def latency(
     """Of an untrained model, on noise. It finds little there, so `nms` adds less than it would in use."""
     check_scale(classes, size)
     recipe = Recipe().with_values({"batch": batch, "precision": precision})
-    speedups = Speedups.tuned(choose_device(device), recipe)
+    chosen, built = choose_device(device), Blueprint.named(model).build(classes, size)
     try:
-        return time_model(Blueprint.named(model).build(classes, size), torch.rand(batch, 3, size, size), speedups, nms)
+        return time_model(Predictor(built, chosen, recipe, {}), torch.rand(batch, 3, size, size), nms)
     except torch.OutOfMemoryError:
-        raise InputError(f"A batch of {batch} does not fit on {speedups.device}.") from None
+        raise InputError(f"A batch of {batch} does not fit on {chosen}.") from None
+
+
+def time_model(predictor: Predictor, images: Tensor, nms: bool) -> Latency:
+    """As `predict` runs it, from images that are on the device already, for a second within the limits of ROUNDS."""
+    return predictor.run(partial(_timed, predictor.model, images, nms))
 
 
 @torch.no_grad()
-def time_model(model: Detector, images: Tensor, speedups: Speedups, nms: bool) -> Latency:
-    """As `predict` runs it, from images that are on the device already, for a second within the limits of ROUNDS."""
-    fuse(model)
-    speedups = placed_to_predict(speedups, model, max(images.shape[2:]))
+def _timed(model: Detector, images: Tensor, nms: bool, speedups: Speedups) -> Latency:
     device = speedups.device
     images, times = speedups.arrange(images.to(device)), list[float]()
     with speedups.autocast():

@@ -93,14 +93,15 @@ class Trainer:
             return
         index, term = np.argwhere(~np.isfinite(terms))[0]
         fault = f"{names[term]} loss became {terms[index, term]} at step {index + 1} of epoch {epoch + 1}"
-        if self.speedups.compiled:
-            raise Unsound("compiled", f"the {fault}")
-        remedy = "--set precision=full" if self.speedups.is_reduced else "a lower --set lr"
-        raise TrainingError(f"The {fault}. Try {remedy}. The last checkpoint is kept.")
+        if self.speedups.compiled or self.speedups.is_reduced:
+            raise Unsound("compiled" if self.speedups.compiled else "precision", f"the {fault}")
+        also = ", and in float32 too, as under --set precision=full" if "precision" in self.speedups.given_up else ""
+        raise TrainingError(f"The {fault}{also}. Try a lower --set lr. The last checkpoint is kept.")
 
     def validate(self, truth: Dataset, cache: PixelCache) -> Epoch:
         model, size = self.optimiser.average.model, self.recipe.plan.size
         assert isinstance(model, Detector)
+        model.eval()  # again, since a block may then work something out from its weights
         detections = detect(model, cache.pictures, truth.image_sizes, size, VALIDATION, self.speedups)
         scores = scores_of(replace(YOLOV5, sizes=()), truth, detections)
         return {name: figure or 0.0 for name, figure in scores.figures.items()}
@@ -154,7 +155,7 @@ class Trainer:
         verifying = time.perf_counter() - start
 
         optimiser = self.optimiser
-        counters = dict(PythonState(self.model).numbers().items() - self._first_state.numbers().items())
+        counters = PythonState(self.model).counters_since(self._first_state)
         facts = [self.history, optimiser.pending, optimiser.average.updates, optimiser.scaler.state_dict(), counters]
         weights.write(path, self._tensors(), facts)
         return time.perf_counter() + SECONDS_BETWEEN_CHECKPOINTS + verifying / SHARE_FOR_VERIFYING

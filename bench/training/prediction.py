@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +17,16 @@ from bench.data.merging import MERGES
 from bench.data.tiling import Tiling
 from bench.errors import InputError, unknown
 from bench.files import atomic, digest, files_below
-from bench.models.blocks import fuse
 from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
 from bench.progress import note, track
-from bench.training import memory, runs, weights
+from bench.training import runs, weights
 from bench.training.devices import choose_device
 from bench.training.inference import Loader, detect
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.training.runs import Run, find_run
-from bench.training.speedups import Speedups
-from bench.training.speedups.proofs import placed_to_predict
+from bench.training.speedups.predictor import Predictor
 from bench.workspace import Location, Workspace
 
 Finder = Callable[[Loader, Sequence[Image]], Detections]
@@ -89,14 +88,14 @@ def predict(
     found = dataset.images if dataset else _images_at(Path(source))
     model, chosen = load_model(run), choose_device(device)
     if tiling:
-        find = _finder(model, recipe, chosen)
+        find = _finder(model, run, recipe, chosen)
         scenes = track(enumerate(found), "Scenes", len(found))
         parts = [(index, _on_tiles(find, scene, tiling, merge, recipe.plan.size)) for index, scene in scenes]
         detections = Detections.joined([replace(part, image=part.image + index) for index, part in parts])
     elif dataset:
-        detections = detections_on(dataset, model, recipe, chosen, Workspace(workspace))
+        detections = detections_on(dataset, model, run, recipe, chosen, Workspace(workspace))
     else:
-        find = _finder(model, recipe, chosen)
+        find = _finder(model, run, recipe, chosen)
         detections = find(lambda rows: resized([found[row] for row in rows], recipe.plan.size, smooth=True), found)
     inputs = [(image.file_name, image.checksum) for image in found]
     key = digest([inputs, recipe.values(), tiling and [tile, gap, merge]])[:8]
@@ -105,11 +104,11 @@ def predict(
 
 
 def detections_on(
-    dataset: Dataset, model: Detector, recipe: Recipe, device: torch.device, workspace: Workspace
+    dataset: Dataset, model: Detector, run: Run, recipe: Recipe, device: torch.device, workspace: Workspace
 ) -> Detections:
     """Through the cache, or a scene would be decoded again for every batch of its tiles."""
     cache = cached(dataset, recipe.plan.size, smooth=True, folder=workspace.cache)
-    return _finder(model, recipe, device)(cache.pictures, dataset.images)
+    return _finder(model, run, recipe, device)(cache.pictures, dataset.images)
 
 
 def detections_key(job: Job, truth: Dataset) -> str:
@@ -120,10 +119,10 @@ def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) 
     """The run's detections on some images, made once and kept in its folder."""
     path = run.folder / f"detections-{detections_key(job, truth)}.npz"
     if not path.exists():
-        found = detections_on(truth, model_of(job.blueprint, run), run.to_predict(job.recipe), device, job.workspace)
-        with atomic(path) as partial:
+        found = detections_on(truth, model_of(job.blueprint, run), run, job.recipe, device, job.workspace)
+        with atomic(path) as unfinished:
             np.savez_compressed(
-                partial,
+                unfinished,
                 names=np.array([image.name for image in truth.images]),
                 image=found.image.astype(np.int32),
                 label=found.label.astype(np.int16),
@@ -143,21 +142,15 @@ def model_of(blueprint: Blueprint, run: Run) -> Detector:
     return model.eval()
 
 
-def _finder(model: Detector, recipe: Recipe, device: torch.device) -> Finder:
-    memory.release(device)
-    fuse(model)
-    speedups = placed_to_predict(Speedups.tuned(device, recipe), model, recipe.plan.size)
-    for notice in speedups.notices():
-        note(f"Predicting: {notice}")
+def _finder(model: Detector, run: Run, recipe: Recipe, device: torch.device) -> Finder:
+    predictor, size = Predictor(model, device, recipe, run.given_up), recipe.plan.size
 
     def find(load: Loader, found: Sequence[Image]) -> Detections:
         sizes = np.array([(image.width, image.height) for image in found])
         try:
-            return detect(model, load, sizes, recipe.plan.size, recipe.prediction, speedups)
+            return predictor.run(partial(detect, model, load, sizes, size, recipe.prediction))
         except torch.OutOfMemoryError:
-            raise InputError(
-                f"One image of size {recipe.plan.size} does not fit on {device}. Try --device cpu."
-            ) from None
+            raise InputError(f"One image of size {size} does not fit on {device}. Try --device cpu.") from None
 
     return find
 

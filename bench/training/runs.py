@@ -41,14 +41,14 @@ class Run:
         values = {key: self.record["recipe"][key]["value"] for key in ("width", "size", "batch", "epochs")}
         return " ".join(f"{key}={value}" for key, value in values.items() if value)
 
-    def to_predict(self, recipe: Recipe) -> Recipe:
-        """The recipe in full precision, if mixed precision failed this run's proofs."""
-        given_up = self.record["environment"]["speedups"].get("given_up", {})
-        return recipe.with_values({"precision": "full"}) if "precision" in given_up else recipe
-
     @property
     def recipe(self) -> Recipe:
-        return self.to_predict(Recipe.from_json(self.record["recipe"]))
+        return Recipe.from_json(self.record["recipe"])
+
+    @property
+    def given_up(self) -> dict[str, str]:
+        """The speed-ups that failed in training, each with its reason."""
+        return self.record["environment"]["speedups"].get("given_up", {})
 
     def __str__(self) -> str:
         model, data, seed = self.record["model"], self.record["data"]["name"], self.record["seed"]

@@ -120,7 +120,7 @@ def test_validation_and_prediction_take_as_many_images_as_fit(make_job, with_blo
     assert not used_by(job)["given_up"] and batches == [2, 2]
     batches.clear()
     bench.predict(job.finished(), scenes / "JPEGImages", device="cuda")
-    assert batches == [2] * (1 + 11)
+    assert batches == [2] * 11
 
 
 def test_a_batch_that_does_not_fit_is_answered_with_one_that_does(make_job, capsys):
@@ -162,10 +162,18 @@ def calling(function):
         (calling(lambda x: ctypes.CDLL(None).cudaDeviceSynchronize()), "captur"),
     ],
 )
-def test_a_block_that_cannot_be_captured_trains_without_graphs(make_job, with_block, block, reason):
+def test_a_block_that_cannot_be_captured_trains_without_graphs(make_job, with_block, block, reason, monkeypatch):
+    if reason != "captur":  # compiling would fail for the same reason, and is not tried however long the run
+        monkeypatch.setattr(compiled, "COMPILE_SECONDS", 0)
     with_block(lambda channels: nn.Sequential(block(channels), nn.Dropout(0.1)))
     given_up = used_by(make_job(epochs=2))["given_up"]
     assert list(given_up) == ["replayed"] and reason in given_up["replayed"]
+
+
+def test_a_block_that_draws_on_the_gpu_keeps_its_graphs(make_job, with_block):
+    with_block(lambda _: nn.Dropout(0.1))
+    used = used_by(make_job(epochs=2))
+    assert (used["replayed"], used["given_up"]) == (True, {})
 
 
 def test_an_operation_without_reduced_precision_runs_in_float32_inside_the_graph(make_job, with_block):

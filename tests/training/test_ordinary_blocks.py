@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 from torchvision.ops import DeformConv2d
 
 import bench
@@ -65,6 +66,34 @@ class Volumetric(nn.Module):
         return self.again(self.first(x.unsqueeze(1))).squeeze(1)
 
 
+class Checkpointed(Conv):
+    def forward(self, x):
+        return checkpoint(super().forward, x, use_reentrant=False)
+
+
+class Sobel(nn.Module):
+    def __init__(self, channels):
+        super().__init__()
+        self.register_buffer("kernel", torch.tensor([[1.0, 0, -1], [2, 0, -2], [1, 0, -1]]).expand(channels, 1, 3, 3))
+
+    def forward(self, x):
+        return x + functional.conv2d(x, self.kernel, padding=1, groups=len(self.kernel))
+
+
+class DropPath(nn.Identity):
+    def forward(self, x):
+        return x * (0.7 + torch.rand(len(x), 1, 1, 1, dtype=x.dtype)).floor() if self.training else x
+
+
+class Caching(nn.Identity):
+    width, ramp = 0, None
+
+    def forward(self, x):
+        if self.width != x.shape[3]:
+            self.width, self.ramp = x.shape[3], torch.arange(x.shape[3])
+        return x + self.ramp
+
+
 class Stateful(nn.Module):
     def __init__(self, channels):
         super().__init__()
@@ -88,6 +117,9 @@ class Stateful(nn.Module):
         (Viewing, {"channels_last"}, []),
         (InPlace, {"precision"}, []),
         (Volumetric, set(), []),
+        (lambda channels: Checkpointed(channels, channels), set(), []),
+        (Sobel, set(), []),
+        (DropPath, set(), []),
         (lambda _: nn.Dropout(0.5), set(), []),
     ],
 )
@@ -136,7 +168,7 @@ def test_batchnorm_after_global_pooling_trains_on_a_batch_of_one(with_block, mak
 
 
 def test_counters_buffers_and_fixed_weights_are_kept_through_a_stop(with_block, make_job, monkeypatch):
-    with_block(Stateful)
+    with_block(lambda channels: nn.Sequential(Stateful(channels), Caching()))
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     settings = {"epochs": 2, "nominal_batch": 4, "ema_decay": 0, "weight_decay": 0.1}
     straight, job = make_job(folder="straight", **settings).run(CPU, ""), make_job(**settings)
@@ -146,7 +178,7 @@ def test_counters_buffers_and_fixed_weights_are_kept_through_a_stop(with_block, 
         job.run(CPU, "")
     resumed = job.run(CPU, "")
     assert resumed.record["history"][1]["box"] == straight.record["history"][1]["box"]
-    block = bench.load_model(resumed).backbone.top.extra
+    block = bench.load_model(resumed).backbone.top.extra[0]
     assert block.seen == block.count == 5 * resumed.record["best_epoch"] and block.fixed == 2
 
 
@@ -217,3 +249,52 @@ def test_the_proofs_leave_no_trace_in_a_blocks_class(with_block, make_job):
     assert (Remembering.mean, Remembering.shapes) == (1.0, [])
     trainer.train_epoch(0)
     assert len(Remembering.shapes) == 5
+
+
+def test_what_a_block_works_out_for_prediction_follows_its_weights(with_block, make_job):
+    is_current = []
+
+    class Precomputing(nn.Module):
+        def __init__(self, channels):
+            super().__init__()
+            self.bias = nn.Parameter(torch.zeros(()))
+
+        def train(self, mode=True):
+            self.ready = self.bias.detach().clone()
+            return super().train(mode)
+
+        def forward(self, x):
+            is_current.extend([] if self.training else [bool(self.ready == self.bias != 0)])
+            return x * (1 + self.bias)
+
+    with_block(Precomputing)
+    make_job(epochs=2).run(CPU, "")
+    assert is_current == [True, True]
+
+
+def test_a_loss_that_overflows_only_in_mixed_precision_goes_on_in_float32(with_block, tuned_as, train):
+    class Saturating(nn.Identity):
+        steps = 0
+
+        def forward(self, x):
+            self.steps += 1
+            return x / (1 - torch.sigmoid(torch.full_like(x, self.steps))).clamp(max=1e-3) * 1e-3
+
+    with_block(Saturating)
+    tuned_as(dtype=torch.bfloat16)
+    used, _, log = train()
+    assert "became nan at step 2 of epoch 2" in used["given_up"]["precision"] and "going on after epoch 1" in log
+
+
+def test_prediction_steps_down_and_heeds_what_training_gave_up(with_block, tuned_as, make_job, scenes, capsys):
+    with_block(Viewing)
+    tuned_as()
+    run = make_job().run(CPU, "")
+    tuned_as(channels_last=True)
+    first = bench.predict(run, scenes / "JPEGImages", settings={"confidence": 0}).detections
+    assert capsys.readouterr().err.count("Predicting: going on without channels-last") == 1
+
+    run.record["environment"]["speedups"]["given_up"] = {"precision": "it disagreed", "channels_last": "it failed"}
+    tuned_as(channels_last=True, dtype=torch.bfloat16)
+    second = bench.predict(run, scenes / "JPEGImages", settings={"confidence": 0}).detections
+    assert (first.score == second.score).all() and "without" not in capsys.readouterr().err

@@ -35,7 +35,7 @@ def compiler(monkeypatch):
 
     def use(backend):
         def compile_with(function, **options):
-            return compile_(function, backend=lambda graph, inputs: backend(graph), **options)
+            return compile_(function, backend=lambda graph, inputs, **_: backend(graph), **options)
 
         monkeypatch.setattr(torch, "compile", compile_with)
 

@@ -62,7 +62,7 @@ def test_a_step_reads_no_value_on_the_host(make_job):
 def test_the_step_is_one_graph_and_compiles_once_a_shape(make_job, monkeypatch):
     graphs, compile_ = [], torch.compile
 
-    def counting(graph, inputs):
+    def counting(graph, inputs, **options):
         graphs.append(graph)
         return graph.forward
 

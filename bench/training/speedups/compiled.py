@@ -24,7 +24,8 @@ from bench.training.speedups.trials import (
 
 SPEEDUP = "compiled"
 TOLERANCE = Tolerance(outputs=0.02, gradients=0.1)
-OPTIONS: dict[str, Any] = {"fullgraph": True, "dynamic": False}
+# With `fallback_random`, dropout draws what it would draw uncompiled.
+OPTIONS: dict[str, Any] = {"fullgraph": True, "dynamic": False, "options": {"fallback_random": True}}
 # Estimates, not measurements: what compiling takes, and the share of a replayed step that it then saves.
 COMPILE_SECONDS, SHARE_SAVED = 120, 0.2
 ROUNDING = 2**-7  # the spacing of bfloat16
@@ -72,7 +73,7 @@ class Compiled:
             raise Unsound(SPEEDUP, reason)
 
     def _rounded_otherwise(self, inputs: Sequence[Tensor]) -> Outcome:
-        """Compiled code rounds in other places and draws other random numbers. This plain step does both too."""
+        """Compiled code rounds in other places, and may lay its random draws out otherwise. So does this plain step."""
 
         def step(*inputs: Tensor) -> Tensors:
             for parameter in self.model.parameters():

@@ -34,7 +34,8 @@ from bench.training.speedups.trials import (
 )
 
 IMAGES, SIDE = 2, 320  # of the batch that is tried, at most
-SMALL_SIDE = 128
+SMALL_SIDE = 128  # where memory is short
+SEEDS = range(4)
 IN_FLOAT32, REDUCED = Tolerance(outputs=0.02, gradients=0.05), Tolerance(outputs=0.15, gradients=0.25)
 EXACT = Tolerance(outputs=0.01, gradients=0.01)
 LOSS_SCALES = (2.0**16, 2.0**12, 2.0**8, 2.0**4, 1.0)  # for float16, the first at which nothing overflows
@@ -71,7 +72,8 @@ def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
         return speedups
     except Unsound:
         pass
-    _gradients(_copy_for(Speedups(speedups.device), model), Speedups(speedups.device), batch, seed=0)
+    plain = Speedups(speedups.device)
+    _gradients(_copy_for(plain, model), plain, batch, seed=0)  # raises if the fault is the model's own
     if speedups.channels_last:
         layout_alone = replace(speedups, dtype=torch.float32)
         speedups = _unless_unsound(speedups, partial(_prove_network, "channels_last", layout_alone, model, batch))
@@ -82,23 +84,6 @@ def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
             speedups = replace(speedups, guarded=True)
             return _unless_unsound(speedups, partial(_prove_network, "precision", speedups, model, batch))
     return speedups
-
-
-@torch.no_grad()
-def placed_to_predict(speedups: Speedups, model: Detector, size: int) -> Speedups:
-    """Place a model for prediction, with those of the speed-ups that its operations allow."""
-    side = min(size, SMALL_SIDE)
-    images = torch.full((IMAGES, 3, side, side), 0.5, device=speedups.device)
-    while True:
-        speedups.place(model)
-        try:
-            with speedups.autocast():
-                model(speedups.arrange(images))
-            return speedups
-        except Exception as error:
-            if (fewer := speedups.after(error)) is None:
-                return speedups  # if it is a real fault, real images will show it
-            speedups = fewer
 
 
 @contextmanager
@@ -157,17 +142,20 @@ def _prove_optimiser(speedups: Speedups, model: Detector, recipe: Recipe) -> Non
 
 
 def _prove_network(speedup: str, tuned: Speedups, model: Detector, batch: Batch) -> None:
-    with blamed_on(speedup):
-        layer_outputs, gradients = _tuned_step(tuned, model, batch)
-    found = Outcome({name: calls[0] for name, calls in layer_outputs.items()}, gradients)
-    plain_step = partial(_pinned_step, Speedups(tuned.device), model, batch, layer_outputs)
+    """A model's random draws may depend on layout and precision. A fault, unlike that, shows with every seed."""
     tolerance = REDUCED if tuned.is_reduced else IN_FLOAT32
-    # A model's random draws may depend on layout and precision. Another seed shows how much they matter.
-    if reason := disagreement(plain_step(seed=0), found, tolerance, partial(plain_step, seed=1)):
-        raise Unsound(speedup, reason)
+    for seed in SEEDS:
+        with blamed_on(speedup):
+            layer_outputs, gradients = _tuned_step(tuned, model, batch, seed)
+            found = Outcome({name: calls[0] for name, calls in layer_outputs.items()}, gradients)
+            plain_step = partial(_pinned_step, Speedups(tuned.device), model, batch, layer_outputs)
+            reason = disagreement(plain_step(seed), found, tolerance, partial(plain_step, seed + len(SEEDS)))
+        if reason is None:
+            return
+    raise Unsound(speedup, str(reason))
 
 
-def _tuned_step(speedups: Speedups, model: Detector, batch: Batch) -> tuple[LayerOutputs, Tensors]:
+def _tuned_step(speedups: Speedups, model: Detector, batch: Batch, seed: int) -> tuple[LayerOutputs, Tensors]:
     outputs: LayerOutputs = defaultdict(list)
 
     def keep(name: str, output: Tensor) -> None:
@@ -175,7 +163,7 @@ def _tuned_step(speedups: Speedups, model: Detector, batch: Batch) -> tuple[Laye
 
     for scale in LOSS_SCALES if speedups.dtype == torch.float16 else (1.0,):
         outputs.clear()
-        gradients = _gradients(_copy_for(speedups, model, keep), speedups, batch, seed=0, scale=scale)
+        gradients = _gradients(_copy_for(speedups, model, keep), speedups, batch, seed, scale)
         if torch.stack(torch._foreach_norm(list(gradients.values()))).cpu().isfinite().all():
             break
     return outputs, gradients
@@ -190,10 +178,21 @@ def _pinned_step(plain: Speedups, model: Detector, batch: Batch, pins: LayerOutp
             return output
         if len(left[name]) == len(pins[name]) - 1:
             outputs[name] = output.detach().clone()
-        # The tuned value with the plain gradient, in the plain layout.
-        return (output - output.detach()).nan_to_num_() + torch.empty_like(output).copy_(tuned)
+        return _Pinned.apply(output, tuned)
 
     return Outcome(outputs, _gradients(_copy_for(plain, model, pin), plain, batch, seed))
+
+
+class _Pinned(torch.autograd.Function):
+    """The tuned value with the plain gradient. It saves no tensor, which gradient checkpointing would count."""
+
+    @staticmethod
+    def forward(ctx: Any, plain: Tensor, tuned: Tensor) -> Tensor:
+        return torch.empty_like(plain).copy_(tuned)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
 
 
 def _copy_for(speedups: Speedups, model: Detector, hook: Callable[[str, Tensor], Any] | None = None) -> Detector:

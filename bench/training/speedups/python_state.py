@@ -41,17 +41,24 @@ class PythonState:
         registered = {id(tensor) for tensor in (*model.parameters(), *model.buffers())}
         self._places = dict(_walk(model))  # holding the values keeps their ids from being used again
         self._marks = {path: _mark(place.value, registered) for path, place in self._places.items()}
+        self._stored = {id(tensor) for tensor in model.state_dict(keep_vars=True).values()}  # in a checkpoint
         self._containers = {id(each.value) for each in self._places.values() if type(each.value) in (dict, list)}
 
     def change_since(self, earlier: "PythonState") -> str | None:
         """The path of a value that has changed, if any has."""
-        for path in self._marks | earlier._marks:
-            if self._marks.get(path) != earlier._marks.get(path):
-                return path
-        return None
+        return next(self._changes_since(earlier), None)
 
-    def numbers(self) -> dict[str, Number]:
-        return {path: place.value for path, place in self._places.items() if type(place.value) in (bool, int, float)}
+    def counters_since(self, earlier: "PythonState") -> dict[str, Number]:
+        """The numbers that have changed, unless anything else of their owner's has: they may then describe a cache."""
+        values = {path: self._places[path].value for path in self._changes_since(earlier) if path in self._places}
+        numbers = {path: value for path, value in values.items() if type(value) in (bool, int, float)}
+        others = [path for path, value in values.items() if path not in numbers and id(value) not in self._stored]
+
+        def stands_alone(path: str) -> bool:
+            owner = path.removesuffix(str(self._places[path].key))
+            return not any(other.startswith(owner) for other in others)
+
+        return {path: number for path, number in numbers.items() if stands_alone(path)}
 
     def set_numbers(self, numbers: Mapping[str, Number]) -> None:
         """Put stored counters and flags back, where the model still has a place for them."""
@@ -66,6 +73,9 @@ class PythonState:
                 place.set(earlier.value)
             elif not earlier and id(place.owner) in self._containers:
                 del place.owner[place.key]
+
+    def _changes_since(self, earlier: "PythonState") -> Iterator[str]:
+        return (path for path in self._marks | earlier._marks if self._marks.get(path) != earlier._marks.get(path))
 
 
 def host_random_state(device: torch.device) -> bytes:

@@ -26,6 +26,10 @@ class Unsound(Exception):
         self.speedup = speedup
 
 
+class NeedsHost(Unsound):
+    """The step does more in Python than launch kernels, which rules out graphs and compiling alike."""
+
+
 class Outcome(NamedTuple):
     outputs: Tensors
     gradients: Tensors
@@ -82,7 +86,7 @@ def trial(step: Step, model: nn.Module, inputs: Sequence[Tensor]) -> Outcome:
 
 
 def without_host(step: Step, model: nn.Module, speedup: str) -> Step:
-    """The step, raising `Unsound` if it needs Python for more than launching the same kernels every time."""
+    """The step, raising `NeedsHost` if it needs Python for more than launching the same kernels every time."""
 
     def watched(*inputs: Tensor) -> Tensors:
         device = inputs[0].device
@@ -90,9 +94,9 @@ def without_host(step: Step, model: nn.Module, speedup: str) -> Step:
         with _waits_refused(device, speedup):
             outputs = step(*inputs)
         if host_random_state(device) != draws:
-            raise Unsound(speedup, "the model draws random numbers in Python or on the CPU")
+            raise NeedsHost(speedup, "the model draws random numbers in Python or on the CPU")
         if path := PythonState(model).change_since(state):
-            raise Unsound(speedup, f"the model changes {path} in Python at each step")
+            raise NeedsHost(speedup, f"the model changes {path} in Python at each step")
         return outputs
 
     return watched
@@ -100,8 +104,8 @@ def without_host(step: Step, model: nn.Module, speedup: str) -> Step:
 
 @contextmanager
 def _waits_refused(device: torch.device, speedup: str) -> Iterator[None]:
-    """torch then raises before it calls CUDA. CUDA's own refusal would spoil a capture that is under way."""
-    if device.type != "cuda":
+    """Not during a capture, in which torch itself waits once to set up its generator."""
+    if device.type != "cuda" or torch.cuda.is_current_stream_capturing():
         yield
         return
     mode = torch.cuda.get_sync_debug_mode()
@@ -112,7 +116,8 @@ def _waits_refused(device: torch.device, speedup: str) -> Iterator[None]:
     except RuntimeError as error:
         if "synchronizing" not in str(error):
             raise
-        raise Unsound(speedup, "the model waits for the GPU, as .item() or torch.tensor(..., device=...) do") from None
+        reason = "the model waits for the GPU, as .item() or torch.tensor(..., device=...) do"
+        raise NeedsHost(speedup, reason) from None
     finally:
         torch.cuda.set_sync_debug_mode(mode)
 

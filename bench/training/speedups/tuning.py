@@ -21,7 +21,7 @@ from bench.training.speedups import compiled, render_cpu
 from bench.training.speedups.choice import Speedups
 from bench.training.speedups.compiled import Compiled
 from bench.training.speedups.replay import Replay
-from bench.training.speedups.trials import Step, Tensors, Unsound
+from bench.training.speedups.trials import NeedsHost, Step, Tensors, Unsound
 
 
 class Tuning:
@@ -76,6 +76,8 @@ class Tuning:
     def after(self, error: Exception) -> Speedups | None:
         """The speed-ups to go on with, if one of them may have caused the error."""
         speedups = self.speedups
+        if isinstance(error, NeedsHost):
+            speedups = replace(speedups, may_compile=False)
         if isinstance(error, Unsound):
             return speedups.without(error.speedup, str(error))
         if isinstance(error, InputError | TrainingError | OSError):
