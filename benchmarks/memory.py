@@ -53,7 +53,7 @@ def train(folder, size, steps):
         resident.append(own_mebibytes())
     return [
         len(trainer.batches.labels.image),
-        3 * int(trainer.batches.cache.starts[-1]) / 1e9,
+        trainer.batches.cache.nbytes / 1e9,
         resident[steps // 3],
         resident[-1],
     ]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bench.training.speedups.trials import (
     Outcome,
+    Shapes,
     Step,
     Tensors,
     Tolerance,
@@ -18,6 +19,7 @@ from bench.training.speedups.trials import (
     blamed_on,
     disagreement,
     restored,
+    shapes_of,
     trial,
     without_host,
 )
@@ -43,12 +45,12 @@ class Compiled:
 
     def __init__(self, step: Step, model: nn.Module, batch: int) -> None:
         self.step, self.model, self.batch = step, model, batch
-        self.proven: set[tuple[torch.Size, ...]] = set()
+        self.proven: set[Shapes] = set()
 
     def __call__(self, *inputs: Tensor) -> Tensors:
         if len(inputs[0]) < self.batch:
             return self._plain(*inputs)
-        shapes = tuple(each.shape for each in inputs)
+        shapes = shapes_of(inputs)
         if shapes in self.proven:
             return self._compiled(*inputs)
         outputs = self._plain(*inputs)

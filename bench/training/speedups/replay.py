@@ -11,12 +11,14 @@ from torch import Tensor, nn
 from bench.training.speedups.python_state import PythonState
 from bench.training.speedups.trials import (
     Outcome,
+    Shapes,
     Step,
     Tensors,
     Tolerance,
     Unsound,
     blamed_on,
     disagreement,
+    shapes_of,
     trial,
     without_host,
 )
@@ -24,8 +26,6 @@ from bench.training.speedups.trials import (
 SPEEDUP = "replayed"
 # A graph launches the very same kernels. The order of atomic sums may differ, and with it how gradients are rounded.
 TOLERANCE = Tolerance(outputs=1e-3, gradients=0.2)
-
-Shapes = tuple[torch.Size, ...]
 
 
 class Recording(NamedTuple):
@@ -56,7 +56,7 @@ class Replay:
         self._state: PythonState | None = None  # as the graphs saw it
 
     def __call__(self, *inputs: Tensor) -> Tensors:
-        shapes = _shapes(inputs)
+        shapes = shapes_of(inputs)
         if shapes not in self.proven:
             return self._first_call(inputs)
         if shapes not in self.recordings:
@@ -72,8 +72,7 @@ class Replay:
             return
         oldest = next(iter(self.recordings.values()))
         inputs, found = oldest.inputs, trial(oldest.replay, self.model, oldest.inputs)
-        del oldest
-        self._drop()
+        del oldest  # or its memory would outlive the drop before the plain step
         self._compare(self._plain_trial(inputs), found, inputs)
 
     def notice_changes(self) -> None:
@@ -90,9 +89,9 @@ class Replay:
             outputs = self.step(*inputs)
         expected = self._plain_trial(inputs)
         self._record(inputs)
-        found = trial(self.recordings[_shapes(inputs)].replay, self.model, inputs)
+        found = trial(self.recordings[shapes_of(inputs)].replay, self.model, inputs)
         self._compare(expected, found, inputs)
-        self.proven.add(_shapes(inputs))
+        self.proven.add(shapes_of(inputs))
         self._state = PythonState(self.model)
         return outputs
 
@@ -113,7 +112,7 @@ class Replay:
         capture = torch.cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local")
         with blamed_on(SPEEDUP), self._on_own_stream(), capture:
             outputs = self._watched(*held)
-        self.recordings[_shapes(inputs)] = Recording(graph, held, outputs)
+        self.recordings[shapes_of(inputs)] = Recording(graph, held, outputs)
 
     def _place_for(self, inputs: Sequence[Tensor], position: int) -> Tensor:
         """Batches of one size share their inputs' memory."""
@@ -134,7 +133,3 @@ class Replay:
         with torch.cuda.stream(self.stream):
             yield
         torch.cuda.current_stream().wait_stream(self.stream)
-
-
-def _shapes(inputs: Sequence[Tensor]) -> Shapes:
-    return tuple(each.shape for each in inputs)

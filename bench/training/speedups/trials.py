@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from bench.training.speedups.python_state import PythonState, host_random_state
 
 Tensors = dict[str, Tensor]
+Shapes = tuple[torch.Size, ...]
 Step = Callable[..., Tensors]  # from tensors; it may also add to its model's gradients and change its buffers
 
 NOISE_FACTOR = 2
@@ -40,6 +41,10 @@ class Tolerance(NamedTuple):
 
     outputs: float
     gradients: float
+
+
+def shapes_of(inputs: Sequence[Tensor]) -> Shapes:
+    return tuple(each.shape for each in inputs)
 
 
 def summary(error: BaseException) -> str:
