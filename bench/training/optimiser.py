@@ -21,7 +21,7 @@ def parameter_groups(model: nn.Module) -> tuple[list[Tensor], list[Tensor], list
     for module in model.modules():
         is_norm = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d | nn.GroupNorm | nn.LayerNorm)
         for name, parameter in module.named_parameters(recurse=False):
-            if parameter.requires_grad and parameter not in seen:
+            if parameter not in seen:
                 seen.add(parameter)
                 (biases if name == "bias" else norms if is_norm else weights).append(parameter)
     return biases, norms, weights
@@ -79,8 +79,7 @@ class Optimiser:
     ) -> None:
         """`loaded` names the tensors that came from starting weights, which a recipe may freeze for a while."""
         self.settings = settings = recipe.optimisation
-        self.model = model
-        self.parameters = [each for each in model.parameters() if each.requires_grad]
+        self.model, self.parameters = model, list(model.parameters())
         self.average = Average(model, settings.ema_decay, settings.ema_ramp)
         self.scaler = torch.amp.GradScaler(enabled=scale_loss)
         self.loss_factor = 1 / accumulation(recipe) if getattr(model, "loss_is_mean", False) else 1.0
@@ -96,8 +95,10 @@ class Optimiser:
             if (own := [each for each in kind if (id(each) in freezes) == is_loaded])
         ]
         self.inner = torch_optimiser(groups, recipe, fused)
+        # A CUDA graph needs gradients that never move. A fixed weight has none, so the optimiser passes it over.
         for parameter in self.parameters:
-            parameter.grad = torch.zeros_like(parameter)  # a CUDA graph needs gradients that never move
+            if parameter.requires_grad:
+                parameter.grad = torch.zeros_like(parameter)
 
     def add_gradient(self, loss: Tensor) -> None:
         self.scaler.scale(loss * self.loss_factor).backward()
@@ -129,4 +130,4 @@ class Optimiser:
         for prefix, model in (("model", self.model), ("average", self.average.model)):
             yield from model.state_dict(prefix=f"{prefix}.").items()
         for name, parameter in self.model.named_parameters():
-            yield from ((f"{kind}.{name}", tensor) for kind, tensor in self.inner.state.get(parameter, {}).items())
+            yield from ((f"{kind}.{name}", tensor) for kind, tensor in self.inner.state[parameter].items())

@@ -298,3 +298,23 @@ def test_prediction_steps_down_and_heeds_what_training_gave_up(with_block, tuned
     tuned_as(channels_last=True, dtype=torch.bfloat16)
     second = bench.predict(run, scenes / "JPEGImages", settings={"confidence": 0}).detections
     assert (first.score == second.score).all() and "without" not in capsys.readouterr().err
+
+
+def test_a_weight_that_its_block_unfreezes_is_trained_from_then_on(with_block, make_job):
+    class Thawing(nn.Module):
+        def __init__(self, channels):
+            super().__init__()
+            self.steps, self.gain = 0, nn.Parameter(torch.ones(()), requires_grad=False)
+
+        def forward(self, x):
+            self.steps += 1
+            self.gain.requires_grad_(self.steps > 5)
+            return x * self.gain
+
+    with_block(Thawing)
+    trainer = make_job(nominal_batch=4, weight_decay=0.1).trainer(CPU)[0]
+    gain = trainer.model.backbone.top.extra.gain
+    trainer.train_epoch(0)
+    assert gain == 1
+    trainer.train_epoch(1)
+    assert gain != 1
