@@ -5,7 +5,7 @@ python3 run.py pytest
 
 To use another PyTorch than the locked one, install it first, or at any later time. It is then kept.
 
-python3 run.py pip install torch==2.6.0 torchvision==0.21.0
+python3 run.py pip install torch==2.15.0 torchvision
 """
 
 import hashlib
@@ -18,6 +18,7 @@ import venv
 from importlib import metadata
 from pathlib import Path
 
+PYTHON = (3, 15)
 ROOT = Path(__file__).resolve().parent
 LOCK = ROOT / "requirements.lock"
 ENVIRONMENT = ROOT / ".venv"
@@ -26,6 +27,12 @@ STAMP = ENVIRONMENT / "installed"
 OUR_TORCH = ENVIRONMENT / "locked-torch"  # the versions that this script installed; any other is the user's choice
 CONSTRAINTS = ENVIRONMENT / "constraints.txt"
 GOES_WITH_TORCH = re.compile(r"torch|torchvision|triton|nvidia-.*|cuda-.*")
+
+
+def is_of_older_python():
+    settings = ENVIRONMENT / "pyvenv.cfg"
+    found = settings.exists() and re.search(r"^version\w* = (\d+)\.(\d+)", settings.read_text(), re.MULTILINE)
+    return bool(found) and tuple(map(int, found.groups())) < PYTHON
 
 
 def create_environment():
@@ -51,7 +58,7 @@ def name_in(requirement):
 
 
 def capped_by_torch():
-    """The packages that torch, or anything that it needs, holds to a version or under one. Torch 2.6 so holds sympy."""
+    """The packages that torch, or anything that it needs, holds to a version or under one."""
     capped = set()
     seen = set()
     waiting = ["torch"]
@@ -114,8 +121,10 @@ def set_up():
 
 
 def main(command):
-    if sys.version_info < (3, 11):  # noqa: UP036 - this file is what an older Python meets first
-        sys.exit("bench needs Python 3.11 or newer.")
+    if sys.version_info < PYTHON:  # this file is what an older Python meets first
+        sys.exit("bench needs Python {}.{} or newer.".format(*PYTHON))
+    if is_of_older_python():
+        sys.exit(f"{ENVIRONMENT} was made by an older Python. Delete that folder, and repeat the command.")
     if not command:
         sys.exit(__doc__)
     if command[:2] in (["pip", "install"], ["pip", "uninstall"]):

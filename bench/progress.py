@@ -5,14 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-Item = TypeVar("Item")
-Event = dict[str, Any]  # a notice, or a change to a bar, as plain values
-Send = Callable[[Event], None]
+type Event = dict[str, Any]  # a notice, or a change to a bar, as plain values
+type Send = Callable[[Event], None]
 
 SECONDS_BETWEEN_UPDATES = 0.25  # of a bar that another process shows
 
@@ -133,7 +132,7 @@ class Display:
             self.show({"kind": "close", "bar": bar_id})
 
 
-def track(items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
     with bar(description, total) as advance:
         for item in items:
             yield item

@@ -91,3 +91,12 @@ def test_torch_follows_the_lock_until_the_user_chooses_one(project):
     project.lock(3)
     project.run()
     assert project.versions("torch", "torchvision", "nvidia_cublas", "rich") == ["2.0+cu126", "2.0", "2", "3"]
+
+
+def test_an_environment_of_an_older_python_is_named_and_left_alone(project):
+    settings = project.folder / ".venv" / "pyvenv.cfg"
+    settings.parent.mkdir()
+    settings.write_text("home = /usr/bin\nversion = 3.11.7\n")
+    with pytest.raises(AssertionError, match="was made by an older Python"):
+        project.run()
+    assert list(settings.parent.iterdir()) == [settings]

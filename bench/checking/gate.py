@@ -27,7 +27,7 @@ FALSE_ALARMS = 0.0005  # for each of the short training's figures, if it is norm
 TOLERANCES = {"counts": 0.0, "fixed batch": 1e-3, "gradient norm": 2e-2, "scores": 1e-9}
 TRAINED = "yolov5n"
 
-Measured = dict[str, dict[str, Values]]  # by layer, subject and figure
+type Measured = dict[str, dict[str, Values]]  # by layer, subject and figure
 
 
 class Finding(NamedTuple):

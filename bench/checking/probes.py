@@ -18,7 +18,7 @@ from bench.training.speedups import Speedups
 from bench.training.train import scored
 from bench.workspace import Workspace
 
-Values = dict[str, float]
+type Values = dict[str, float]
 
 CPU, SIDE = torch.device("cpu"), 64
 COLOURS = ((230, 60, 40), (40, 90, 230))

@@ -21,7 +21,7 @@ from bench.training.render import render, rotate
 DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM = 1, 2, 3
 PIXELS_AT_ONCE = 2**24
 
-Render = Callable[[Tensor, Tensor, mosaic.Layout, int], Tensor]
+type Render = Callable[[Tensor, Tensor, mosaic.Layout, int], Tensor]
 
 
 class Batch(NamedTuple):

@@ -3,14 +3,13 @@
 import re
 import shutil
 import warnings
-from importlib.metadata import version
 
 import torch
 
 from bench.errors import InputError
 
-# torch's builds for CUDA 12.6 run under any driver from 525, on cards from Maxwell (sm_50) to Hopper (sm_90).
-OLDER_BUILD, OLDER_BUILDS_DRIVER, OLDER_BUILDS_CARDS = "cu126", 12000, range(50, 100)
+# From 2.15, torch is built for CUDA 13 alone, which needs this driver and a card from Turing on.
+OLDEST_DRIVER, OLDEST_CARD = 580, 75
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -47,20 +46,15 @@ def misfit(index: int) -> str | None:
             return f"{build} cannot start CUDA: {str(error).splitlines()[0]}"
         driver = int(old[1])
         problem = f"{build} needs a newer NVIDIA driver than this one, for CUDA {driver // 1000}.{driver % 1000 // 10}."
-        if driver < OLDER_BUILDS_DRIVER:
-            command = _pip("cu118", "2.7.1", "0.22.1")
-            return f"{problem} Update the driver, or install the last build for CUDA 11.8:\n{command}"
-        return f"{problem} Update the driver, or install the build for CUDA 12.6:\n{_same_release(OLDER_BUILD)}"
+        return f"{problem} Update the driver to {OLDEST_DRIVER} or later."
 
     major, minor = torch.cuda.get_device_capability(index)
     card, kernels = 10 * major + minor, torch.cuda.get_arch_list()
     if torch.version.hip or not kernels or any(_runs_on(card, each) for each in kernels):
         return None
     problem = f"{build} has no kernels for {torch.cuda.get_device_name(index)} (sm_{card})."
-    if card in OLDER_BUILDS_CARDS:
-        return f"{problem} Install the build for CUDA 12.6:\n{_same_release(OLDER_BUILD)}"
-    if card < OLDER_BUILDS_CARDS.start:
-        return f"{problem} The card is too old for any torch that bench can use."
+    if card < OLDEST_CARD:
+        return f"{problem} Every torch that bench can use needs a card from Turing (sm_{OLDEST_CARD}) on."
     return f"{problem} {_install('a newer build')}"
 
 
@@ -73,13 +67,3 @@ def _runs_on(card: int, architecture: str) -> bool:
 
 def _install(what: str) -> str:
     return f"Install {what}, as https://pytorch.org/get-started/locally/ describes."
-
-
-def _same_release(build: str) -> str:
-    return _pip(build, *(version(package).partition("+")[0] for package in ("torch", "torchvision")))
-
-
-def _pip(build: str, of_torch: str, of_torchvision: str) -> str:
-    packages = f"torch=={of_torch}+{build} torchvision=={of_torchvision}+{build}"
-    command = f"pip install {packages} --index-url https://download.pytorch.org/whl/{build}"
-    return f"  {command}\nIn a clone, put 'python3 run.py' before that."

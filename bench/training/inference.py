@@ -22,9 +22,9 @@ GROUP = 32
 CPU_PIXELS = 2**20  # a CPU gains nothing from more at once, and its memory grows
 GPU_PIXELS, MOST_AT_ONCE = 2**24, 64  # NMS needs memory for each image, whatever its size
 
-Frame = tuple[int, int]  # width, height
+type Frame = tuple[int, int]  # width, height
 
-Loader = Callable[[np.ndarray], Iterable[np.ndarray]]  # from indices to pictures, resized to the model's size
+type Loader = Callable[[np.ndarray], Iterable[np.ndarray]]  # from indices to pictures, resized to the model's size
 
 
 @torch.no_grad()

@@ -36,7 +36,7 @@ VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=30
 SECONDS_BETWEEN_CHECKPOINTS = 5.0
 SHARE_FOR_VERIFYING = 0.01  # of a run's time. Recording the graphs again takes about as much.
 
-Epoch = dict[str, float]
+type Epoch = dict[str, float]
 
 
 def fitness(epoch: Epoch) -> float:

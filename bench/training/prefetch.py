@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, cycle, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-Ready = TypeVar("Ready")
 
-
-def ahead(prepare: Callable[..., Ready], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Ready]:
+def ahead[Ready](prepare: Callable[..., Ready], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Ready]:
     """`prepare` on each tuple of arguments, in order and in another thread, which must leave the device alone."""
     with ThreadPoolExecutor(1) as host:
         started = (host.submit(prepare, *each) for each in arguments)

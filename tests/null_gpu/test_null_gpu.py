@@ -31,12 +31,11 @@ def test_the_cases_pass(sm, chosen, tmp_path):
 @pytest.mark.parametrize(
     ("card", "words"),
     [
-        ({"driver": 12040}, ["newer NVIDIA driver", "CUDA 12.4", "+cu126"]),
-        ({"driver": 11080}, ["newer NVIDIA driver", "+cu118"]),
-        ({"sm": 61}, ["no kernels for Null GPU (sm_61)", "+cu126"]),
+        ({"driver": 12040}, ["newer NVIDIA driver", "CUDA 12.4", "580 or later"]),
+        ({"sm": 61}, ["no kernels for Null GPU (sm_61)", "Turing"]),
     ],
 )
-def test_a_torch_that_does_not_fit_says_which_build_to_install(card, words, scenes, tmp_path):
+def test_a_torch_that_does_not_fit_says_what_it_needs(card, words, scenes, tmp_path):
     done = on_null_gpu("-m", "bench", "train", "yolov5n", f"--data={scenes}", f"--workspace={tmp_path}", **card)
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert all(each in done.stderr for each in [*words, "--device cpu"]), done.stderr

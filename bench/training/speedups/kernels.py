@@ -1,7 +1,7 @@
 """What the CPU's Numba kernels share: torch's threads, and numbers that may be stored as bfloat16."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,18 +13,16 @@ from torch import Tensor
 # These allow vector instructions. Unlike plain `fastmath`, they keep NaN, by which a diverged run is noticed.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp", "nsz"}, "error_model": "numpy", "cache": True}
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
-
-def serial(kernel: Kernel) -> Kernel:
+def serial[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
     return cast(Kernel, numba.njit(kernel, **_OPTIONS))
 
 
-def inlined(kernel: Kernel) -> Kernel:
+def inlined[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
     return cast(Kernel, numba.njit(kernel, inline="always", **_OPTIONS))
 
 
-def parallel(kernel: Kernel) -> Kernel:
+def parallel[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
     return cast(Kernel, numba.njit(kernel, parallel=True, nogil=True, **_OPTIONS))
 
 

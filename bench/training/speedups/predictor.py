@@ -1,7 +1,6 @@
 """A trained model under the speed-ups for prediction, which step down as those for training do."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import torch
 
@@ -11,8 +10,6 @@ from bench.progress import note
 from bench.training import memory
 from bench.training.recipe import Recipe
 from bench.training.speedups.choice import Speedups
-
-Result = TypeVar("Result")
 
 
 class Predictor:
@@ -27,7 +24,7 @@ class Predictor:
         fuse(model)
         self._use(speedups)
 
-    def run(self, work: Callable[[Speedups], Result]) -> Result:
+    def run[Result](self, work: Callable[[Speedups], Result]) -> Result:
         """`work` is repeated without any speed-up that fails it."""
         while True:
             try:

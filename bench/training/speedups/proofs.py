@@ -40,7 +40,7 @@ IN_FLOAT32, REDUCED = Tolerance(outputs=0.02, gradients=0.05), Tolerance(outputs
 EXACT = Tolerance(outputs=0.01, gradients=0.01)
 LOSS_SCALES = (2.0**16, 2.0**12, 2.0**8, 2.0**4, 1.0)  # for float16, the first at which nothing overflows
 
-LayerOutputs = dict[str, list[Tensor]]  # by layer, in the order of its calls
+type LayerOutputs = dict[str, list[Tensor]]  # by layer, in the order of its calls
 
 
 def proven(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:

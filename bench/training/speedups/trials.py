@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from bench.training.speedups.python_state import PythonState, host_random_state
 
-Tensors = dict[str, Tensor]
-Shapes = tuple[torch.Size, ...]
-Step = Callable[..., Tensors]  # from tensors; it may also add to its model's gradients and change its buffers
+type Tensors = dict[str, Tensor]
+type Shapes = tuple[torch.Size, ...]
+type Step = Callable[..., Tensors]  # from tensors; it may also add to its model's gradients and change its buffers
 
 NOISE_FACTOR = 2
 
