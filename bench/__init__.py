@@ -22,7 +22,7 @@ _HOMES = {
     "prepare_data": "data.manage",
     "synth_data": "data.manage",
     "tile_data": "data.manage",
-    "plot_sizes": "reporting.dataset_plots",
+    "plot_sizes": "reporting.audit_plot",
     "build_model": "models.blueprint",
     "compare": "scoring.compare",
     "diagnose": "scoring.diagnosis",

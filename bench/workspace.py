@@ -1,9 +1,26 @@
 """Where data, runs, reports and the user's own papers live."""
 
-from functools import cached_property
 from pathlib import Path
 
 Location = str | Path
+
+
+def keep_out_of_git(folder: Path, *patterns: str) -> Path:
+    """Make `folder`, and have git ignore the patterns in it, or by default all of it. Call it before writing there.
+
+    Lines that its `.gitignore` has are kept. A user who wants the files in git turns `PATTERN` into `!PATTERN`.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / ".gitignore"
+    content = path.read_bytes() if path.exists() else b""
+    listed = {line.strip().removeprefix(b"!") for line in content.splitlines()}
+    missing = [pattern.encode() for pattern in patterns or ("*",) if pattern.encode() not in listed]
+    if missing:
+        with path.open("ab") as file:
+            if content and not content.endswith(b"\n"):
+                file.write(b"\n")
+            file.write(b"\n".join(missing) + b"\n")
+    return folder
 
 
 class Workspace:
@@ -17,11 +34,7 @@ class Workspace:
         self.predictions = self.root / "predictions"
         self.reports = self.root / "reports"
 
-    @cached_property
+    @property
     def cache(self) -> Path:
-        """For what can be made again. It grows to gigabytes, so it keeps itself out of git."""
-        folder = self.root / "data" / "cache"
-        if not (folder / ".gitignore").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
-        return folder
+        """For what can be made again. Users may delete it at any time, so ask for it anew before each use."""
+        return keep_out_of_git(self.root / "data" / "cache")

@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import PIL.Image
@@ -23,8 +22,6 @@ PIXELS_IN_MEMORY = 10**9  # over all workers; Pillow takes four bytes for each
 
 # Aerial scenes pass Pillow's default limit, so ours replaces it.
 PIL.Image.MAX_IMAGE_PIXELS = MAX_SIDE**2
-
-Result = TypeVar("Result")
 
 
 def is_image(path: Path) -> bool:
@@ -72,12 +69,21 @@ def decode(image: Image) -> np.ndarray:
         return pixels(image)
 
 
-def map_pictures(images: Sequence[Image], work: Callable[[Image, np.ndarray], Result]) -> Iterator[Result]:
+def map_pictures[Result](
+    images: Sequence[Image],
+    work: Callable[[Image, np.ndarray], Result],
+    if_damaged: Callable[[Image, InputError], Result] | None = None,
+) -> Iterator[Result]:
     """`work` on each image's pixels, in order and on all cores. A worker holds one scene, however many its tiles."""
 
     def one_scene(tiles: list[Image]) -> list[Result]:
-        with scene_of(tiles[0].path) as pixels:
-            return [work(tile, pixels(tile)) for tile in tiles]
+        try:
+            with scene_of(tiles[0].path) as pixels:
+                return [work(tile, pixels(tile)) for tile in tiles]
+        except InputError as error:
+            if if_damaged is None:
+                raise
+            return [if_damaged(tile, error) for tile in tiles]
 
     scenes = (image.window.scene if image.window else image for image in images)
     largest = max((scene.width * scene.height for scene in scenes), default=1)

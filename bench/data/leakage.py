@@ -2,80 +2,106 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import PIL.Image
 
 from bench.boxes import areas, intersections
 from bench.data.dataset import Dataset, Image, Notice
-from bench.data.images import map_pictures
-from bench.errors import InputError
-from bench.progress import track
+from bench.data.likeness import Thumbnails
+from bench.workspace import Workspace
 
-THUMBNAIL = (40, 32)
 NEAR, SIMILAR = 0.99, 0.95  # correlations of grey thumbnails
 # How DOTA's devkit and AI-TOD name a tile: scene, scale, left, top.
 TILE_NAME = re.compile(r"(.+?)(?:__([\d.]+))?__(\d+)_{1,3}(\d+)")
 
 
-def leaks(dataset: Dataset) -> Iterator[Notice]:
-    """Each later split is held against each earlier one, and a place is an image of the later with its twin."""
+@dataclass(frozen=True)
+class Leak:
+    """How many images of `split` are in the split `earlier` too: the same, near-identical or as an overlapping tile."""
+
+    split: str
+    earlier: str
+    leaked: int
+    images: int  # in all of `split`
+
+    def __str__(self) -> str:
+        return (
+            f"{self.leaked:,} of {self.images:,} {self.split} images repeat, nearly repeat or overlap "
+            f"a {self.earlier} image"
+        )
+
+
+@dataclass(frozen=True)
+class LeakCheck:
+    leaks: tuple[Leak, ...]  # empty if the splits are clean
+    notices: tuple[Notice, ...]  # the images by name, with those that are only similar or cannot be decoded
+
+    @property
+    def sentence(self) -> str:
+        if not self.leaks:
+            return "No image of one split repeats, nearly repeats or overlaps an image of another."
+        return (
+            f"The splits leak, so scores are likely too high: {'; '.join(map(str, self.leaks))}. "
+            "'bench data audit' names them, and 'bench data derive --split' makes splits that keep them together."
+        )
+
+
+def check_leaks(dataset: Dataset, workspace: Workspace) -> LeakCheck:
+    """Hold val against train, and test against both. Images are decoded only the first time that they are seen."""
     images = [image for image in dataset.images if not image.fault]
-    thumbnails, damaged = _thumbnails(images)
-    if damaged:
-        yield Notice("damaged image", "Images that cannot be decoded", damaged)
-    rows = {split: [n for n, image in enumerate(images) if image.split == split] for split in dataset.splits}
-    for earlier, later in combinations([split for split in rows if rows[split]], 2):
-        first, second = ([images[n] for n in rows[split]] for split in (earlier, later))
-        originals = {image.checksum: image for image in first}
-        same = [f"{image.name} = {originals[image.checksum].name}" for image in second if image.checksum in originals]
-        likeness, twin = _nearest(thumbnails[rows[later]], thumbnails[rows[earlier]])
-        alike = [
-            (likeness[n], f"{second[n].name} ~ {first[twin[n]].name} ({likeness[n]:.3f})")
-            for n in np.argsort(-likeness)
-            if second[n].checksum not in originals
-        ]
-        findings = (
+    thumbnails = Thumbnails(images, workspace)
+    leaks, notices = [], []
+    if damaged := thumbnails.damaged:
+        notices.append(Notice("damaged image", "Images that cannot be decoded", damaged))
+
+    by_split: dict[str, list[Image]] = {"train": [], "val": [], "test": []}
+    for image in images:
+        by_split.setdefault(image.split, []).append(image)
+    for earlier, later in combinations([split for split in by_split if by_split[split]], 2):
+        first, second = by_split[earlier], by_split[later]
+        same = _copies(second, first)
+        near, similar = _look_alikes(second, first, thumbnails)
+        overlapping = _overlaps(second, first)
+        if leaked := same.keys() | near.keys() | overlapping.keys():
+            leaks.append(Leak(later, earlier, len(leaked), len(second)))
+        for kind, text, places in (
             ("same image", f"are also in {earlier}", same),
-            ("near-identical", f"correlate above {NEAR} with one in {earlier}", [p for r, p in alike if r > NEAR]),
-            (
-                "similar",
-                f"correlate from {SIMILAR} to {NEAR} with one in {earlier}",
-                [p for r, p in alike if SIMILAR < r <= NEAR],
-            ),
-            ("overlapping tiles", f"overlap a tile of the same scene in {earlier}", list(_overlaps(second, first))),
-        )
-        yield from (
-            Notice(kind, f"{len(places):,} {later} images {text}", places) for kind, text, places in findings if places
-        )
+            ("near-identical", f"correlate above {NEAR} with one in {earlier}", near),
+            ("similar", f"correlate from {SIMILAR} to {NEAR} with one in {earlier}", similar),
+            ("overlapping tiles", f"overlap a tile of the same scene in {earlier}", overlapping),
+        ):
+            if places:
+                notices.append(Notice(kind, f"{len(places):,} {later} images {text}", list(places.values())))
+    return LeakCheck(tuple(leaks), tuple(notices))
 
 
-def _thumbnails(images: Sequence[Image]) -> tuple[np.ndarray, list[str]]:
-    """Rows whose products are correlations. A flat or damaged image is all zeros, and so is like nothing."""
-
-    def thumbnail(_: Image, picture: np.ndarray) -> np.ndarray:
-        grey = PIL.Image.fromarray(picture).convert("L")
-        small = np.asarray(grey.resize(THUMBNAIL, PIL.Image.Resampling.BILINEAR)).ravel()
-        centred = small - small.mean()
-        return centred / (np.linalg.norm(centred) or 1)
-
-    rows, damaged, done = np.zeros((len(images), np.prod(THUMBNAIL)), np.float32), [], 0
-    while done < len(images):
-        try:
-            for row in track(map_pictures(images[done:], thumbnail), "Comparing images", len(images) - done):
-                rows[done], done = row, done + 1
-        except InputError as error:
-            damaged.append(str(error).rstrip("."))
-            done += 1
-    return rows, list(dict.fromkeys(damaged))
+type Twins = dict[int, str]  # by an image's position: its name, and that of its twin among the others
 
 
-def _nearest(rows: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    blocks = (rows[start : start + 1024] @ others.T for start in range(0, len(rows), 1024))
-    best = [(block.max(axis=1), block.argmax(axis=1)) for block in blocks]
-    return np.concatenate([likeness for likeness, _ in best]), np.concatenate([twin for _, twin in best])
+def _copies(images: Sequence[Image], others: Sequence[Image]) -> Twins:
+    originals = {other.checksum: other for other in others}
+    return {
+        position: f"{image.name} = {originals[image.checksum].name}"
+        for position, image in enumerate(images)
+        if image.checksum in originals
+    }
+
+
+def _look_alikes(images: Sequence[Image], others: Sequence[Image], thumbnails: Thumbnails) -> tuple[Twins, Twins]:
+    """The near-identical images and the similar ones, the most alike first. Exact copies are neither."""
+    correlation, twin = thumbnails.nearest(images, others)
+    copied = {other.checksum for other in others}
+    near: Twins = {}
+    similar: Twins = {}
+    for position in np.argsort(-correlation).tolist():
+        image = images[position]
+        if correlation[position] > SIMILAR and image.checksum not in copied:
+            twins = near if correlation[position] > NEAR else similar
+            twins[position] = f"{image.name} ~ {others[twin[position]].name} ({correlation[position]:.3f})"
+    return near, similar
 
 
 def _footprint(image: Image) -> tuple[str, np.ndarray] | None:
@@ -89,15 +115,21 @@ def _footprint(image: Image) -> tuple[str, np.ndarray] | None:
     return scene, np.array([left, top, left + image.width, top + image.height]) / scale
 
 
-def _overlaps(tiles: Sequence[Image], others: Sequence[Image]) -> Iterator[str]:
+def _overlaps(tiles: Sequence[Image], others: Sequence[Image]) -> Twins:
     names, corners = defaultdict(list), defaultdict(list)
     for other in others:
         if footprint := _footprint(other):
             names[footprint[0]].append(other.name)
             corners[footprint[0]].append(footprint[1])
     by_scene = {scene: np.array(rows) for scene, rows in corners.items()}
-    for tile in tiles:
+    twins = {}
+    for position, tile in enumerate(tiles):
         if (footprint := _footprint(tile)) and footprint[0] in by_scene:
             shared = areas(intersections(footprint[1], by_scene[footprint[0]]))
             if shared.any():
-                yield f"{tile.name} and {names[footprint[0]][shared.argmax()]}"
+                twins[position] = f"{tile.name} and {names[footprint[0]][shared.argmax()]}"
+    return twins
+
+
+def leaks(dataset: Dataset) -> tuple[Notice, ...]:
+    return check_leaks(dataset, Workspace()).notices

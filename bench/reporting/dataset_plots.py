@@ -1,7 +1,6 @@
 """The distributions of a dataset's boxes, as the papers draw them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,18 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from bench.data.dataset import Dataset
-from bench.reporting.figures import COLOURS, save
-from bench.workspace import Location, Workspace
+from bench.reporting.figures import COLOURS
 
 MOST_CLASSES = 20
 PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")  # a log axis would otherwise write mathematics
-
-
-def plot_sizes(dataset: Dataset, workspace: Location = ".") -> list[Path]:
-    """Save the figure under `reports/data/NAME/`. A dataset without boxes has none."""
-    if not (dataset.boxes.xywh[:, 2:].min(axis=1) > 0).any():
-        return []
-    return save(lambda: sizes_figure(dataset), Workspace(workspace).reports / "data" / dataset.name, "sizes")
 
 
 def sizes_figure(dataset: Dataset) -> Figure:

@@ -1,0 +1,111 @@
+"""How alike images look, as the correlation of their grey thumbnails.
+
+Both steps are cached under the checksums of the images and of the code that decodes them, so neither can be stale.
+"""
+
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+
+from bench.data import images as decoding
+from bench.data.dataset import Image
+from bench.errors import InputError
+from bench.files import atomic, checksum, digest
+from bench.progress import track
+from bench.workspace import Workspace
+
+THUMBNAIL = (40, 32)
+ROWS_AT_ONCE = 1024
+
+type Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    images: Sequence[Image]
+    workspace: Workspace
+
+    @property
+    def damaged(self) -> list[str]:
+        """For each file that cannot be decoded, its path and the cause."""
+        causes = self._stored["causes"][self._rows(self.images)].tolist()
+        pairs = zip(self.images, causes, strict=True)
+        return list(dict.fromkeys(f"{image.path}{cause}" for image, cause in pairs if cause))
+
+    def nearest(self, images: Sequence[Image], others: Sequence[Image]) -> tuple[np.ndarray, np.ndarray]:
+        """For each image, its highest correlation with one of the others, and that one's position."""
+
+        def compare() -> Arrays:
+            vectors = self._vectors(others)
+            correlation, position = np.zeros(len(images), np.float32), np.zeros(len(images), int)
+            for start in range(0, len(images), ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                products = self._vectors(images[rows]) @ vectors.T
+                correlation[rows] = products.max(axis=1)
+                position[rows] = products.argmax(axis=1)
+            return {"correlation": correlation, "position": position}
+
+        checksums = [[image.checksum for image in side] for side in (images, others)]
+        found = self._remembered("nearest", checksums, compare)
+        return found["correlation"], found["position"]
+
+    def _vectors(self, images: Sequence[Image]) -> np.ndarray:
+        """Rows whose products are correlations. A flat or damaged image is all zeros, and so is like nothing."""
+        vectors = self._stored["pixels"][self._rows(images)].astype(np.float32)
+        vectors -= vectors.mean(axis=1, keepdims=True)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
+        return vectors
+
+    def _rows(self, images: Sequence[Image]) -> np.ndarray:
+        return np.array([self._row_of[image.checksum] for image in images], dtype=int)
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        """In the order of the checksums, so that another split of the same images finds the same file."""
+        return {each: row for row, each in enumerate(sorted({image.checksum for image in self.images}))}
+
+    @cached_property
+    def _stored(self) -> Arrays:
+        return self._remembered("thumbnails", list(self._row_of), self._decode)
+
+    def _decode(self) -> Arrays:
+        images = sorted(self.images, key=lambda image: str(image.path))  # the tiles of a scene, together
+        pixels = np.zeros((len(self._row_of), np.prod(THUMBNAIL)), np.uint8)
+        causes = [""] * len(pixels)
+        results = decoding.map_pictures(images, _thumbnail, if_damaged=_cause)
+        for row, result in zip(self._rows(images), track(results, "Comparing images", len(images)), strict=True):
+            if isinstance(result, str):
+                causes[row] = result
+            else:
+                pixels[row] = result
+        return {"pixels": pixels, "causes": np.array(causes, dtype=str)}
+
+    def _remembered(self, name: str, inputs: object, make: Callable[[], Arrays]) -> Arrays:
+        code = [checksum(Path(file)) for file in (__file__, decoding.__file__)]
+        file_name = f"{name}-{digest([inputs, code])}.npz"
+        with (
+            suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),  # absent or damaged
+            (self.workspace.cache / file_name).open("rb") as file,
+        ):
+            return dict(np.load(file))
+        arrays = make()
+        # On a full or read-only disk, the next check only takes longer.
+        with suppress(OSError, InputError), atomic(self.workspace.cache / file_name) as partial:
+            np.savez(partial, allow_pickle=False, **arrays)
+        return arrays
+
+
+def _thumbnail(_: Image, picture: np.ndarray) -> np.ndarray | str:
+    grey = PIL.Image.fromarray(picture).convert("L")
+    return np.asarray(grey.resize(THUMBNAIL, PIL.Image.Resampling.BILINEAR)).ravel()
+
+
+def _cause(image: Image, error: InputError) -> np.ndarray | str:
+    """Without the path, since the same bytes may lie elsewhere next time."""
+    return str(error).removeprefix(str(image.path)).rstrip(".")

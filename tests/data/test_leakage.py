@@ -1,0 +1,84 @@
+import os
+import shutil
+
+import numpy as np
+import PIL.Image
+import pytest
+
+import bench
+from bench.data import images
+from bench.data.leakage import Leak, check_leaks
+from bench.workspace import Workspace
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Three train and two val images of noise, as BMP files, which all have one length."""
+    rng = np.random.default_rng(0)
+    for name in ("train/a", "train/b", "train/c", "val/d", "val/e"):
+        path = tmp_path / "set" / f"{name}.bmp"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        PIL.Image.fromarray(rng.integers(256, size=(32, 40), dtype=np.uint8)).save(path)
+        path.with_suffix(".txt").write_text("0 0.5 0.5 0.25 0.25")
+    return tmp_path / "set"
+
+
+def checked(folder):
+    return check_leaks(bench.load_dataset(folder), Workspace(folder.parent / "work"))
+
+
+def test_an_image_that_changes_under_the_same_length_and_time_is_compared_anew(folder):
+    assert checked(folder).leaks == ()
+    before = (folder / "val/e.bmp").stat()
+    PIL.Image.open(folder / "train/b.bmp").point(lambda value: value * 0.9).save(folder / "val/e.bmp")
+    os.utime(folder / "val/e.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (folder / "val/e.bmp").stat().st_size == before.st_size
+    check = checked(folder)
+    assert check.leaks == (Leak("val", "train", 1, 2),)
+    assert "1 of 2 val images" in check.sentence
+    assert [notice.places for notice in check.notices] == [["e ~ b (1.000)"]]
+
+
+def test_a_second_check_decodes_nothing_even_after_a_move_to_another_split(folder, monkeypatch):
+    shutil.copy(folder / "train/a.bmp", folder / "train/c.bmp")
+    (folder / "val/d.bmp").write_bytes((folder / "val/d.bmp").read_bytes()[:-200])
+    first = checked(folder)
+    assert [notice.kind for notice in first.notices] == ["damaged image"]
+    monkeypatch.delattr(images, "map_pictures")
+    assert checked(folder) == first
+    for suffix in ("bmp", "txt"):
+        (folder / f"train/c.{suffix}").rename(folder / f"val/c.{suffix}")
+    assert checked(folder).leaks == (Leak("val", "train", 1, 3),)
+
+
+@pytest.mark.parametrize("length", [0, 20, 300])
+def test_a_truncated_cache_is_rebuilt(folder, length):
+    shutil.copy(folder / "train/a.bmp", folder / "val/d.bmp")
+    first = checked(folder)
+    files = list((folder.parent / "work/data/cache").glob("*.npz"))
+    for path in files:
+        path.write_bytes(path.read_bytes()[:length])
+    assert len(files) == 2 and checked(folder) == first
+
+
+def test_the_sizes_are_drawn_again_only_when_the_boxes_or_the_files_change(folder, tmp_path, monkeypatch):
+    drawn = []
+
+    def save(draw, target, name):
+        drawn.append(name)
+        target.mkdir(parents=True, exist_ok=True)
+        paths = [target / f"{name}.png", target / f"{name}.pdf"]
+        for path in paths:
+            path.write_text(str(len(drawn)))
+        return paths
+
+    def times_drawn():
+        bench.plot_sizes(bench.load_dataset(folder), tmp_path)
+        return len(drawn)
+
+    monkeypatch.setattr("bench.reporting.figures.save", save)
+    assert [times_drawn(), times_drawn()] == [1, 1]
+    (folder / "val/d.txt").write_text("0 0.5 0.5 0.25 0.5")
+    assert times_drawn() == 2
+    (tmp_path / "reports/data/set/sizes.png").write_text("")
+    assert times_drawn() == 3
