@@ -8,6 +8,10 @@ class InputError(Exception):
     """A file, name or setting cannot be used. The message says which, where and why."""
 
 
+class NewerFormat(InputError):
+    """A later release wrote this file. It is not damaged, so it must not be replaced."""
+
+
 class TrainingError(Exception):
     """A run could not finish, although its inputs were accepted."""
 

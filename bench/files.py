@@ -5,16 +5,13 @@ import json
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from bench.errors import InputError
-
-YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the same, in C where PyYAML was built with it
+from bench import yaml_files
+from bench.errors import InputError, NewerFormat
 
 TextFile = Path | zipfile.Path
 
@@ -59,23 +56,36 @@ def read_lines(path: TextFile) -> list[tuple[int, str]]:
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
+@contextmanager
+def within_limits(path: TextFile) -> Iterator[None]:
+    """Names the file if parsing it runs out of stack or of memory."""
+    try:
+        yield
+    except RecursionError:
+        raise InputError(f"{path}: its lists or records are nested too deeply to read.") from None
+    except MemoryError:
+        raise InputError(f"{path}: there is too little memory to read it. Free some, or use a smaller file.") from None
+
+
 def read_json(path: Path) -> Any:
     import msgspec  # most short commands read no JSON
 
-    # It is three times as fast. Python's own reader also takes NaN, and names the line of a fault.
-    with suppress(msgspec.DecodeError, UnicodeDecodeError, OSError):
-        return msgspec.json.decode(path.read_bytes())
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+    with within_limits(path):
+        # It is three times as fast. Python's own reader also takes NaN, and names the line of a fault.
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, OSError):
+            return msgspec.json.decode(path.read_bytes())
+        try:
+            return json.loads(read_text(path))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+        except ValueError:
+            raise InputError(f"{path}: it holds a number with thousands of digits.") from None
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.load(read_text(path), YAML_LOADER)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+def read_yaml(path: Path, words: Collection[str] = ()) -> dict[str, Any]:
+    """Below the keys named in `words`, every value stays text."""
+    with within_limits(path):
+        content = yaml_files.parse(read_text(path), path, words)
     if not isinstance(content, dict):
         raise InputError(f"{path}: expected lines of the form 'key: value'.")
     return content
@@ -87,7 +97,7 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise InputError(f"{path}: no format version, so bench did not write this file.")
     if content["format"] > newest:
-        raise InputError(f"{path}: format {content['format']} is newer than this release reads. Upgrade bench.")
+        raise NewerFormat(f"{path}: format {content['format']} is newer than this release reads. Upgrade bench.")
     return content
 
 
@@ -99,6 +109,10 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno and (error.filename is None or partial.name in str(error.filename)):
+            error.filename = str(path)  # a full disk names no file, and the temporary name means nothing to a user
+        raise
     finally:
         if partial.is_dir():
             shutil.rmtree(partial)

@@ -12,6 +12,7 @@ from bench.files import read_yaml, write_text
 from bench.workspace import Workspace
 
 Entry = dict[str, Any]
+NAMES = ("from", "keep_classes", "splits")  # the keys of a definition that hold names and paths
 
 
 @cache
@@ -21,7 +22,7 @@ def entries() -> dict[str, Entry]:
 
 def defined(workspace: Workspace) -> dict[str, Entry]:
     """The workspace's own tiled and synthetic sets."""
-    own = read_yaml(workspace.definitions) if workspace.definitions.exists() else {}
+    own = read_yaml(workspace.definitions, NAMES) if workspace.definitions.exists() else {}
     for name, entry in own.items():
         check_name(name)
         if not isinstance(entry, dict) or not entry.keys() & {"from", "scenes"}:

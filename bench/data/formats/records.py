@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from bench.errors import InputError
-from bench.files import read_json
+from bench.files import read_json, within_limits
 
 Id = int | float | str
 Place = Callable[[int], str]  # says where a row was read
@@ -34,7 +34,8 @@ class Located(msgspec.Struct, gc=False):
 def decode(path: Path, schema: Any, misfit: Callable[[Any], str]) -> Any:
     """`misfit` says what is wrong with content that is not even the right kind of file."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=schema)
+        with within_limits(path):
+            return msgspec.json.decode(path.read_bytes(), type=schema)
     except (msgspec.DecodeError, UnicodeDecodeError, OSError):
         content = read_json(path)  # slower, but it takes all that Python writes, and names the line of a fault
     try:
