@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bench.data import catalogue
-from bench.data.dataset import Dataset, Notice
+from bench.data.dataset import IGNORED_CLASS, Dataset, Notice
 from bench.data.formats.visdrone import IGNORED
 from bench.data.leakage import leaks
 from bench.data.loading import read_dataset
@@ -14,6 +14,7 @@ from bench.workspace import Location, Workspace
 
 # By the root of a box's area, in pixels, as AI-TOD divides them.
 SIZE_BINS = {"under 8": 8, "8 to 16": 16, "16 to 32": 32, "32 and over": np.inf}
+IGNORED_KINDS = IGNORED | {IGNORED_CLASS: "ignored class"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def counts(dataset: Dataset) -> dict[str, Any]:
         "images_without_boxes": int((per_image == 0).sum()),
         "most_boxes_in_an_image": int(per_image.max()),
         "difficult": int((boxes.difficult > 0).sum()),
-        "ignored": {name: n for label, name in IGNORED.items() if (n := int((dataset.ignored.label == label).sum()))},
+        "ignored": {
+            name: n for label, name in IGNORED_KINDS.items() if (n := int((dataset.ignored.label == label).sum()))
+        },
     }
 
 

@@ -5,7 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from bench.errors import InputError
+
+VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Conversion:
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any] | None) -> Self | None:
-        return cls.parse(content.get("scale"), content.get("bands")) if content else None
+        return cls.parse(content.get("scale"), content.get("bands")) if content is not None else None
 
     def to_json(self) -> dict[str, Any]:
         """As users write it. Fingerprints cover this, so its spelling must not change."""
@@ -50,12 +54,42 @@ class Conversion:
             content["bands"] = list(self.bands)
         return content
 
+    def scaled(self, values: np.ndarray, no_data: float) -> np.ndarray:
+        """A scene's (height, width, bands) values as 8 bits. The bands share one scale, and missing values are 0."""
+        assert self.scale
+        low, high = self.scale
+        if self.percentiles:
+            sample = valid_sample(values, no_data)
+            low, high = np.percentile(sample, self.scale).tolist() if len(sample) else (0, 0)
+            if low == high and len(sample):  # a few small objects on flat ground
+                low, high = sample.min(), sample.max()
+        factor = 255 / (high - low) if high > low else 1
+        result = np.empty(values.shape, np.uint8)
+        step = max(1, VALUES_AT_ONCE // values[0].size)
+        for top in range(0, len(values), step):
+            rows = values[top : top + step]
+            levels = (rows.astype(float).clip(low, high) - low) * factor
+            levels[_is_missing(rows, no_data)] = 0
+            result[top : top + step] = levels.round()
+        return result
+
     def __str__(self) -> str:
         words = []
         if self.bands:
             colours = "grey" if len(self.bands) == 1 else "red, green and blue"
-            words.append(f"band {', '.join(map(str, self.bands))} as {colours}")
+            words.append(f"band{'s' if len(self.bands) > 1 else ''} {', '.join(map(str, self.bands))} as {colours}")
         if self.scale:
             source = "each image's percentiles" if self.percentiles else "the values"
             words.append(f"{source} {self.scale[0]:g} to {self.scale[1]:g} scaled to 0 to 255")
         return " and ".join(words)
+
+
+def valid_sample(values: np.ndarray, no_data: float) -> np.ndarray:
+    """The values that are not missing: all of them or, in a large scene, those on an even grid."""
+    step = math.ceil(math.sqrt(values.size / VALUES_AT_ONCE))
+    grid = values[::step, ::step]
+    return grid[~_is_missing(grid, no_data)].astype(float)
+
+
+def _is_missing(values: np.ndarray, no_data: float) -> np.ndarray:
+    return ~np.isfinite(values) | (values == no_data)

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bench.data.conversion import Conversion
 from bench.errors import InputError, unknown
 from bench.files import checksum, digest
 
 UNSCORED = -1  # the label of a detection that takes up a place under a cap, and belongs to no class
+IGNORED_CLASS = -1  # in `Dataset.ignored`: an object of a class that the user chose to ignore, under every protocol
 
 
 class Window(NamedTuple):
@@ -34,6 +36,7 @@ class Image:
     window: Window | None = None
     id: int | float | str | None = None  # where the labels give it one
     fault: str | None = None  # why its pixels cannot be had; its size may then be 0
+    conversion: Conversion | None = None  # how its values become 8-bit RGB; a tile follows its scene
 
     @property
     def file_name(self) -> str:
@@ -43,6 +46,8 @@ class Image:
     def checksum(self) -> str:
         if self.window:
             return digest([self.window.scene.checksum, *self.window[1:], self.width, self.height])
+        if self.conversion:
+            return digest([checksum(self.path), self.conversion.to_json()])
         return checksum(self.path)
 
 
@@ -193,7 +198,9 @@ class Dataset:
     def fingerprint(self) -> str:
         """Of the content of the images and labels, and not of their names, places or timestamps."""
         table = np.column_stack([self.boxes.image, self.boxes.label, self.boxes.xywh, self.boxes.crowd])
-        labels = hashlib.sha256(table.astype("<f8").tobytes()).hexdigest()
+        chosen = self.ignored[self.ignored.label == IGNORED_CLASS]
+        ignored = np.column_stack([chosen.image, chosen.label, chosen.xywh, chosen.crowd])
+        labels = hashlib.sha256(np.vstack([table, ignored]).astype("<f8").tobytes()).hexdigest()
         return digest([self.classes, self.images_fingerprint, labels])
 
     @property

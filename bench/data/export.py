@@ -19,11 +19,11 @@ from bench.data.loading import load_dataset, with_val_split
 from bench.errors import InputError, unknown
 from bench.files import atomic
 from bench.progress import note, track
-from bench.workspace import Location
+from bench.workspace import Location, keep_out_of_git
 
 
 def export_data(source: Location, out: Location, format: str, jpeg: bool = False, workspace: Location = ".") -> Path:
-    """Image files are copied. Tiles, and images that EXIF turns, are written as PNG or, with `jpeg`, as JPEG."""
+    """Image files are copied. Tiles, and turned or converted images, are written as PNG or, with `jpeg`, JPEG."""
     if format not in WRITERS:
         raise unknown("format", format, WRITERS)
     out = Path(out).expanduser()
@@ -36,14 +36,19 @@ def export_data(source: Location, out: Location, format: str, jpeg: bool = False
         )
 
     with atomic(out.resolve()) as folder:
+        keep_out_of_git(folder)
         names = _unique_names(dataset.images)
-        drawn = {id(image) for image in dataset.images if image.window or not is_stored_upright(image.path)}
+        drawn = {
+            id(image)
+            for image in dataset.images
+            if image.window or image.conversion or not is_stored_upright(image.path)
+        }
         written = {}
         for image, name in zip(dataset.images, names, strict=True):
             suffix = image.path.suffix if id(image) not in drawn else ".jpg" if jpeg else ".png"
             path = folder / ("JPEGImages" if format == "voc" else f"images/{image.split}") / f"{name}{suffix}"
             path.parent.mkdir(parents=True, exist_ok=True)
-            written[id(image)] = replace(image, name=name, path=path, window=None)
+            written[id(image)] = replace(image, name=name, path=path, window=None, conversion=None)
 
         def save(image: Image, picture: np.ndarray) -> None:
             path = written[id(image)].path

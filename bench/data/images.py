@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -12,13 +14,19 @@ import numpy as np
 import PIL.Image
 from PIL import ExifTags, ImageOps
 
+from bench.data.conversion import Conversion
 from bench.data.dataset import Image
+from bench.data.header import Header
 from bench.errors import InputError
 
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+TIFF_STARTS = (b"II", b"MM")
 MAX_SIDE = 30_000
+MAX_BYTES = 16 * 10**9  # of one decoded file
 PIXELS_IN_MEMORY = 10**9  # over all workers; Pillow takes four bytes for each
+# By the orientation tag: whether to mirror the stored picture, then how many quarter turns to the left make it upright.
+TURNS = {2: (True, 0), 3: (False, 2), 4: (True, 2), 5: (True, 1), 6: (False, 3), 7: (True, 3), 8: (False, 1)}
 
 # Aerial scenes pass Pillow's default limit, so ours replaces it.
 PIL.Image.MAX_IMAGE_PIXELS = MAX_SIDE**2
@@ -28,40 +36,120 @@ def is_image(path: Path) -> bool:
     return path.name.lower().endswith(SUFFIXES)
 
 
-def describe(path: Path, split: str = "all") -> Image:
-    """A row for the table of images, from the file's header. A file that cannot be used gives a row with a fault."""
+def describe(path: Path, split: str = "all", conversion: Conversion | None = None) -> Image:
+    """A row for the table of images, from the file's header.
+
+    A file that cannot be used gives a row with a fault. If all that it lacks is a conversion, the row has its size.
+    """
     try:
-        with _opened(path) as picture:
-            width, height = picture.size
-            if _orientation(picture) in (5, 6, 7, 8):
-                width, height = height, width
+        header = read_header(path)
     except InputError as error:
         return Image(path.stem, path, 0, 0, split, fault=str(error))
-    return Image(path.stem, path, width, height, split)
+    conversion = header.part_of(conversion)
+    lack = header.lack(conversion)
+    return Image(path.stem, path, *header.size, split, fault=lack and f"{path}: {lack}", conversion=conversion)
+
+
+def converted(images: Sequence[Image], conversion: Conversion | None) -> tuple[Image, ...]:
+    """The images under a conversion. What an image has been given already stays, and plain ones are unchanged."""
+
+    @cache
+    def whole(image: Image) -> Image:
+        own = image.conversion.to_json() if image.conversion else {}
+        described = describe(image.path, conversion=Conversion.from_json(stated | own))
+        if not described.width:
+            return image
+        return replace(image, fault=described.fault, conversion=described.conversion)
+
+    def with_scene(image: Image) -> Image:
+        if not image.window:
+            return whole(image)
+        scene = whole(image.window.scene)
+        return replace(image, window=image.window._replace(scene=scene), fault=scene.fault)
+
+    if conversion is None:
+        return tuple(images)
+    stated = conversion.to_json()
+    return tuple(map(with_scene, images))
+
+
+def stated_conversion(images: Sequence[Image]) -> Conversion | None:
+    """The scale and the bands that the user stated for these images, which a run records."""
+    stated = {}
+    for conversion in dict.fromkeys(_whole(image).conversion for image in images):
+        stated.update(conversion.to_json() if conversion else {})
+    return Conversion.from_json(stated or None)
 
 
 def is_stored_upright(path: Path) -> bool:
-    with _opened(path) as picture:
-        return _orientation(picture) == 1
+    return read_header(path).orientation == 1
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with path.open("rb") as file:
+            if file.read(2) in TIFF_STARTS:
+                from bench.data import tiff  # tifffile is slow to import, and most sets have no TIFF
+
+                header = tiff.header(path)
+            else:
+                header = _header_of(PIL.Image.open(file, formats=FORMATS))
+    except PIL.UnidentifiedImageError:
+        raise InputError(f"{path}: not a readable image (it is no JPEG, PNG, TIFF, BMP or WebP).") from None
+    except (OSError, SyntaxError, ValueError, PIL.Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: not a readable image ({error}).") from None
+    width, height = header.size
+    if max(width, height) > MAX_SIDE:
+        raise InputError(f"{path}: {width}×{height} px is over the limit of {MAX_SIDE:,} a side.")
+    if width * height * header.bands * header.bits // 8 > MAX_BYTES:
+        raise InputError(f"{path}: its {header.bands} bands are over the limit of {MAX_BYTES // 10**9} GB a file.")
+    return header
 
 
 @contextmanager
 def scene_of(path: Path) -> Iterator[Callable[[Image], np.ndarray]]:
     """Decode a file once, and give a function for the pixels of its image, or of any tile of it."""
-    with _opened(path) as picture:
-        try:
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-        except (OSError, SyntaxError, ValueError) as error:
-            raise InputError(f"{path}: the image is damaged ({error}).") from None
+    header = read_header(path)
 
-        def pixels(image: Image) -> np.ndarray:
-            _, left, top, swap = image.window or (None, 0, 0, False)
-            part = picture.crop((left, top, left + image.width, top + image.height)) if image.window else picture
-            rgb = np.asarray(part if part.mode == "RGB" else part.convert("RGB"))
-            return np.ascontiguousarray(rgb[..., ::-1]) if swap else rgb
+    @cache
+    def decoded(conversion: Conversion | None) -> PIL.Image.Image | np.ndarray:
+        if lack := header.lack(conversion):
+            raise InputError(f"{path}: {lack}")
+        if header.decoder == "Pillow":
+            return _picture(path, header)
+        values = chosen_bands(path, header, conversion)
+        if conversion and conversion.scale:
+            values = conversion.scaled(values, header.no_data)
+        return 255 - values if header.is_inverted else values
 
+    def pixels(image: Image) -> np.ndarray:
+        _, left, top, swap = image.window or (None, 0, 0, False)
+        scene = decoded(_whole(image).conversion)
+        width, height = (image.width, image.height) if image.window else header.size
+        if isinstance(scene, np.ndarray):
+            part = scene[top : top + height, left : left + width]
+            rgb = np.zeros((height, width, 3), np.uint8)
+            rgb[: part.shape[0], : part.shape[1]] = part
+        else:
+            picture = scene.crop((left, top, left + width, top + height)) if image.window else scene
+            rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+        return np.ascontiguousarray(rgb[..., ::-1]) if swap else rgb
+
+    try:
         yield pixels
+    finally:
+        decoded.cache_clear()
+
+
+def chosen_bands(path: Path, header: Header, conversion: Conversion | None) -> np.ndarray:
+    """The upright (height, width, 1 or 3) values of a TIFF or a 16-bit PNG, before any scaling."""
+    from bench.data import tiff
+
+    stored = tiff.samples(path) if header.decoder == "tifffile" else _png_samples(path)
+    is_mirrored, turns = TURNS.get(header.orientation, (False, 0))
+    upright = np.rot90(stored[:, ::-1] if is_mirrored else stored, turns)
+    bands = [band - 1 for band in (conversion and conversion.bands) or header.colours or ()]
+    return upright if bands == list(range(upright.shape[2])) else upright[..., bands]
 
 
 def decode(image: Image) -> np.ndarray:
@@ -85,8 +173,8 @@ def map_pictures[Result](
                 raise
             return [if_damaged(tile, error) for tile in tiles]
 
-    scenes = (image.window.scene if image.window else image for image in images)
-    largest = max((scene.width * scene.height for scene in scenes), default=1)
+    scenes = map(_whole, images)
+    largest = max((scene.width * scene.height * (8 if scene.conversion else 1) for scene in scenes), default=1)
     workers = max(1, min(16, os.cpu_count() or 1, PIXELS_IN_MEMORY // max(largest, 1)))
     with ThreadPoolExecutor(workers) as pool:
         ahead: deque[Future[list[Result]]] = deque()
@@ -98,29 +186,35 @@ def map_pictures[Result](
             yield from future.result()
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[PIL.Image.Image]:
+def _whole(image: Image) -> Image:
+    return image.window.scene if image.window else image
+
+
+def _header_of(picture: PIL.Image.Image) -> Header:
+    # Asking a PNG for EXIF that it does not have decodes it.
+    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in picture.info else 1
+    if picture.format != "PNG" or ";16" not in str(getattr(picture, "tile", "")):
+        return Header(*picture.size, orientation, "Pillow")
+    # Pillow would keep only the top byte of deep colour, which leaves 12-bit imagery nearly black.
+    colours = (1, 2, 3) if "RGB" in str(getattr(picture, "tile", "")) else (1,)
+    return Header(*picture.size, orientation, "imagecodecs", len(colours), colours, bits=16, is_deep=True)
+
+
+def _picture(path: Path, header: Header) -> PIL.Image.Image:
     try:
-        picture = PIL.Image.open(path, formats=FORMATS)
-    except (OSError, SyntaxError, ValueError, PIL.Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: not a readable image ({error}).") from None
-    with picture:
-        if max(picture.size) > MAX_SIDE:
-            raise InputError(f"{path}: {picture.width}×{picture.height} px is over the limit of {MAX_SIDE:,} a side.")
-        # Pillow would keep only the top byte of deep colour, which leaves 12-bit imagery nearly black.
-        if (depth := _bit_depth(picture)) > 8:
-            raise InputError(f"{path}: {depth} bits a channel. Convert it to 8 bits with the scaling that suits it.")
-        yield picture
+        with PIL.Image.open(path, formats=FORMATS) as picture:
+            picture.load()
+            if header.orientation != 1:  # or Pillow would also heed tags that the header does not
+                ImageOps.exif_transpose(picture, in_place=True)
+            return picture
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path}: the image is damaged ({error}).") from None
 
 
-def _orientation(picture: PIL.Image.Image) -> int:
-    # Asking a PNG for EXIF that it does not have decodes it, and a TIFF's size is upright already.
-    return picture.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in picture.info else 1
+def _png_samples(path: Path) -> np.ndarray:
+    import imagecodecs
 
-
-def _bit_depth(picture: PIL.Image.Image) -> int:
-    if picture.format == "TIFF":
-        return int(np.max(picture.getexif().get(ExifTags.Base.BitsPerSample, 1)))
-    if picture.format == "PNG" and ";16" in str(getattr(picture, "tile", "")):
-        return 16
-    return 8
+    try:
+        return np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    except (imagecodecs.PngError, ValueError) as error:
+        raise InputError(f"{path}: the image is damaged ({error}).") from None

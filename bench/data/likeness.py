@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from bench.data import images as decoding
 from bench.data.dataset import Image
+from bench.data.images import map_pictures
 from bench.errors import InputError
 from bench.files import atomic, checksum, digest
 from bench.progress import track
@@ -22,6 +22,7 @@ from bench.workspace import Workspace
 
 THUMBNAIL = (40, 32)
 ROWS_AT_ONCE = 1024
+CODE = ("likeness", "images", "header", "tiff", "conversion")  # the modules on which a thumbnail depends
 
 type Arrays = dict[str, np.ndarray]
 
@@ -78,7 +79,7 @@ class Thumbnails:
         images = sorted(self.images, key=lambda image: str(image.path))  # the tiles of a scene, together
         pixels = np.zeros((len(self._row_of), np.prod(THUMBNAIL)), np.uint8)
         causes = [""] * len(pixels)
-        results = decoding.map_pictures(images, _thumbnail, if_damaged=_cause)
+        results = map_pictures(images, _thumbnail, if_damaged=_cause)
         for row, result in zip(self._rows(images), track(results, "Comparing images", len(images)), strict=True):
             if isinstance(result, str):
                 causes[row] = result
@@ -87,7 +88,7 @@ class Thumbnails:
         return {"pixels": pixels, "causes": np.array(causes, dtype=str)}
 
     def _remembered(self, name: str, inputs: object, make: Callable[[], Arrays]) -> Arrays:
-        code = [checksum(Path(file)) for file in (__file__, decoding.__file__)]
+        code = [checksum(Path(__file__).with_name(f"{name}.py")) for name in CODE]
         file_name = f"{name}-{digest([inputs, code])}.npz"
         with (
             suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),  # absent or damaged

@@ -6,7 +6,7 @@ import PIL.Image
 import pytest
 
 import bench
-from bench.data import images
+from bench.data import likeness
 from bench.data.leakage import Leak, check_leaks
 from bench.workspace import Workspace
 
@@ -44,7 +44,7 @@ def test_a_second_check_decodes_nothing_even_after_a_move_to_another_split(folde
     (folder / "val/d.bmp").write_bytes((folder / "val/d.bmp").read_bytes()[:-200])
     first = checked(folder)
     assert [notice.kind for notice in first.notices] == ["damaged image"]
-    monkeypatch.delattr(images, "map_pictures")
+    monkeypatch.delattr(likeness, "map_pictures")
     assert checked(folder) == first
     for suffix in ("bmp", "txt"):
         (folder / f"train/c.{suffix}").rename(folder / f"val/c.{suffix}")
