@@ -22,7 +22,7 @@ import PIL.Image
 import bench
 from bench.data import synthetic
 from bench.data.images import decode
-from bench.data.loading import ensure_prepared
+from bench.data.preparing import ensure_prepared
 from bench.workspace import Workspace
 
 REPEATS = 3

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import bench
-from bench.data import loading
+from bench.data import preparing
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
@@ -21,7 +21,7 @@ def expected(workspace, key):
 
 
 def test_a_prepared_dataset(workspace, monkeypatch):
-    monkeypatch.delattr(loading, "_make")
+    monkeypatch.delattr(preparing, "_make")
     assert bench.load_dataset("tiles", workspace).fingerprints == expected(workspace, "fingerprints")
 
 

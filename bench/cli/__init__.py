@@ -44,11 +44,12 @@ for name, command, example in (
     app.command(name, epilog=f"\b\nExample: bench {name} {example}")(command)
 
 data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, epilog="Example: bench data fetch hit-uav")
-app.add_typer(data_app, name="data", help="Fetch, import, tile, draw, audit and export datasets.")
+app.add_typer(data_app, name="data", help="Fetch, import, derive, tile, draw, audit, show and export datasets.")
 for name, command, example in (
     ("fetch", data.fetch, "hit-uav"),
     ("import", data.import_, "ai-tod AI-TOD_wo_xview train_images.zip"),
     ("prepare", data.prepare, "dota-v"),
+    ("derive", data.derive, "hit-uav hit-uav-by-flight --split 7:1:2 --ignore DontCare"),
     ("tile", data.tile, "dota-v1.5 --size 1024 --gap 200"),
     ("synth", data.synth, "--frames 500 --seed 1"),
     ("audit", data.audit, "my-dataset"),

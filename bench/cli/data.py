@@ -52,6 +52,37 @@ def prepare(
     _summarise(*bench.prepare_data(name, not no_dvc, workspace))
 
 
+def derive(
+    source: Source,
+    name: Annotated[str, Argument(help="The new dataset's name.")],
+    split: Annotated[
+        str | None, Option(metavar="7:1:2", help="Shares of train, val and test. With two, test stays as it is.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="REGEX", help="Names in which it matches the same text share a split. By default, a sequence's."
+        ),
+    ] = None,
+    drop: Annotated[list[str] | None, Option(metavar="CLASS", help="Its objects become background.")] = None,
+    merge: Annotated[list[str] | None, Option(metavar="A,B=C", help="Join or rename classes.")] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="CLASS", help="Detections on its objects are neither hits nor false alarms.")
+    ] = None,
+    scale: Annotated[
+        str | None,
+        Option(metavar="LOW:HIGH", help="For 16-bit images: the values, or percentiles (1%:99%), of black and white."),
+    ] = None,
+    bands: Annotated[
+        str | None, Option(metavar="R,G,B", help="For TIFFs: the bands to use, from 1. A single one is grey.")
+    ] = None,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Make a dataset with other splits, classes or scaling."""
+    classes = drop or (), merge or (), ignore or ()
+    _summarise(bench.derive_data(source, name, split, group, *classes, workspace, scale=scale, bands=bands))
+
+
 def tile(
     source: Source,
     size: Annotated[int, Option(metavar="PX", help="A tile's side.")] = 1024,

@@ -1,5 +1,6 @@
 """Copies archives and folders into a folder of ours. Nothing is written outside it, and the source is only read."""
 
+import errno
 import lzma
 import shutil
 import stat
@@ -45,6 +46,10 @@ def unpack(source: Path, target: Path, only: str | None = None, nesting: int = 0
             _write(source, name, length, content, target)
     except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, RuntimeError) as error:
         raise InputError(f"{source}: the archive is damaged, cut short or locked ({error}).") from None
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise _no_room(source) from None
+        raise
 
     for inner in [path for path in files_below(target) if path.name.lower().endswith(SUFFIXES)]:
         if (folder := inner.with_name(stem(inner))).exists():  # and perhaps edited since
@@ -66,7 +71,7 @@ def _write(source: Path, name: str, length: int, content: IO[bytes], target: Pat
     if any(part.startswith((".", "__MACOSX")) for part in inside.parts):
         return
     if length > shutil.disk_usage(target).free:
-        raise InputError(f"{source}: {name!r} needs {length / 1e9:.1f} GB, more than is free in {target.parent}.")
+        raise _no_room(source)
     path = target.joinpath(*inside.parts)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
@@ -97,6 +102,13 @@ def _members(source: Path) -> Iterator[Member]:
                     yield member.name, member.size, stream
                 elif not member.isdir():
                     raise _not_a_file(source, member.name)
+
+
+def _no_room(source: Path) -> InputError:
+    return InputError(
+        f"The workspace's disk has no room for {source}, and none of it was kept. Free some space (data/cache may be "
+        "deleted), or choose another disk with --workspace."
+    )
 
 
 def _not_a_file(source: Path, name: str) -> InputError:

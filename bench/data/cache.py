@@ -1,5 +1,6 @@
 """Images decoded and resized once, into a file that all runs share."""
 
+import shutil
 import weakref
 from collections.abc import Iterator, Sequence
 from io import BufferedReader
@@ -8,12 +9,14 @@ from queue import SimpleQueue
 
 import cv2
 import numpy as np
-from filelock import FileLock
 
 from bench.data.dataset import Dataset, Image
 from bench.data.images import map_pictures
-from bench.files import atomic, partial_files
-from bench.progress import track
+from bench.data.locking import exclusive, sweep
+from bench.errors import InputError
+from bench.files import atomic
+from bench.progress import note, track
+from bench.workspace import keep_out_of_git
 
 GREY = 114
 READERS = 4  # threads that can read one cache at once
@@ -74,12 +77,30 @@ def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> Pixe
     sizes = resized_sizes(dataset.image_sizes, long_side)
     starts = np.cumsum([1, *sizes.prod(axis=1)])
     path = folder / f"{dataset.images_fingerprint}-{long_side}-{'area' if smooth else 'linear'}.rgb"
-    with FileLock(path.with_suffix(".lock")):  # runs that start together wait for one to decode
-        if not path.exists() or path.stat().st_size != 3 * starts[-1]:
-            for left_over in partial_files(folder, path.name):
-                left_over.unlink()
-            with atomic(path) as partial, partial.open("wb") as file:
-                file.write(bytes([GREY] * 3))
-                for picture in track(resized(dataset.images, long_side, smooth), "Decoding", len(sizes)):
-                    file.write(picture.tobytes())
-        return PixelCache(path, starts, sizes)
+    while True:
+        try:
+            sweep(keep_out_of_git(folder), "*.rgb")
+            with exclusive(path):  # runs that start together wait for one to decode
+                if not path.exists() or path.stat().st_size != 3 * starts[-1]:
+                    _write(path, dataset, long_side, smooth, sizes)
+                return PixelCache(path, starts, sizes)
+        except FileNotFoundError as error:
+            if not Path(error.filename).absolute().is_relative_to(folder.absolute()):
+                raise
+            note(f"{folder} was deleted while it was being filled. Decoding again.")
+
+
+def _write(path: Path, dataset: Dataset, long_side: int, smooth: bool, sizes: np.ndarray) -> None:
+    needed, free = 3 * int(sizes.prod(axis=1).sum()), shutil.disk_usage(path.parent).free
+    if needed > free:
+        raise InputError(
+            f"The decoded images need {needed / 1e9:.2f} GB in {path.parent}, where {free / 1e9:.2f} GB is free. "
+            "Free some space (that folder may be deleted), or choose another disk with --workspace."
+        )
+    pictures = track(resized(dataset.images, long_side, smooth), "Decoding", len(sizes))
+    with atomic(path) as partial, partial.open("wb") as file:
+        file.write(bytes([GREY] * 3))
+        for image, picture, (width, height) in zip(dataset.images, pictures, sizes, strict=True):
+            if picture.shape[:2] != (height, width):
+                raise InputError(f"{image.path} has changed its shape since its labels were read. Repeat the command.")
+            file.write(picture.tobytes())

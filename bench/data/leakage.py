@@ -92,7 +92,7 @@ def _copies(images: Sequence[Image], others: Sequence[Image]) -> Twins:
 
 def _look_alikes(images: Sequence[Image], others: Sequence[Image], thumbnails: Thumbnails) -> tuple[Twins, Twins]:
     """The near-identical images and the similar ones, the most alike first. Exact copies are neither."""
-    correlation, twin = thumbnails.nearest(images, others)
+    correlation, twin = thumbnails.nearest(images, others, SIMILAR)
     copied = {other.checksum for other in others}
     near: Twins = {}
     similar: Twins = {}

@@ -4,7 +4,7 @@ Both steps are cached under the checksums of the images and of the code that dec
 """
 
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,8 @@ from bench.progress import track
 from bench.workspace import Workspace
 
 THUMBNAIL = (40, 32)
-ROWS_AT_ONCE = 1024
+ROWS_AT_ONCE = 256
+ROUNDING = 1e-3  # more than float32 can lose in a correlation
 CODE = ("likeness", "images", "header", "tiff", "conversion")  # the modules on which a thumbnail depends
 
 type Arrays = dict[str, np.ndarray]
@@ -39,21 +40,34 @@ class Thumbnails:
         pairs = zip(self.images, causes, strict=True)
         return list(dict.fromkeys(f"{image.path}{cause}" for image, cause in pairs if cause))
 
-    def nearest(self, images: Sequence[Image], others: Sequence[Image]) -> tuple[np.ndarray, np.ndarray]:
-        """For each image, its highest correlation with one of the others, and that one's position."""
+    def compared(
+        self, images: Sequence[Image], others: Sequence[Image], least: float
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Blocks of positions in `images`, positions in `others`, and their correlations.
+
+        Every pair above `least` is in a block, and no image is in two. Most pairs are ruled out at a 16th of the cost.
+        """
+        vectors = self._vectors(others)
+        outlines = _outlines(vectors)
+        for start in range(0, len(images), ROWS_AT_ONCE):
+            block = self._vectors(images[start : start + ROWS_AT_ONCE])
+            is_possible = _outlines(block) @ outlines.T > least - ROUNDING
+            rows, columns = (np.flatnonzero(is_possible.any(axis=axis)) for axis in (1, 0))
+            if len(rows):
+                yield start + rows, columns, block[rows] @ vectors[columns].T
+
+    def nearest(self, images: Sequence[Image], others: Sequence[Image], least: float) -> tuple[np.ndarray, np.ndarray]:
+        """For each image, its highest correlation with one of the others if above `least`, and that one's position."""
 
         def compare() -> Arrays:
-            vectors = self._vectors(others)
             correlation, position = np.zeros(len(images), np.float32), np.zeros(len(images), int)
-            for start in range(0, len(images), ROWS_AT_ONCE):
-                rows = slice(start, start + ROWS_AT_ONCE)
-                products = self._vectors(images[rows]) @ vectors.T
+            for rows, columns, products in self.compared(images, others, least):
                 correlation[rows] = products.max(axis=1)
-                position[rows] = products.argmax(axis=1)
+                position[rows] = columns[products.argmax(axis=1)]
             return {"correlation": correlation, "position": position}
 
         checksums = [[image.checksum for image in side] for side in (images, others)]
-        found = self._remembered("nearest", checksums, compare)
+        found = self._remembered("nearest", [checksums, least], compare)
         return found["correlation"], found["position"]
 
     def _vectors(self, images: Sequence[Image]) -> np.ndarray:
@@ -102,7 +116,18 @@ class Thumbnails:
         return arrays
 
 
-def _thumbnail(_: Image, picture: np.ndarray) -> np.ndarray | str:
+def _outlines(vectors: np.ndarray) -> np.ndarray:
+    """Short rows whose products are at least the correlations: sums over 4×4 pixels, and the length of what is left."""
+    width, height = THUMBNAIL
+    coarse = vectors.reshape(-1, height // 4, 4, width // 4, 4).sum(axis=(2, 4)).reshape(-1, width * height // 16) / 4
+    left = np.einsum("ij,ij->i", vectors, vectors) - np.einsum("ij,ij->i", coarse, coarse)
+    return np.column_stack([coarse, np.sqrt(left.clip(min=0))])
+
+
+def _thumbnail(image: Image, picture: np.ndarray) -> np.ndarray | str:
+    if image.window:  # without the black past the scene's edge, which would make any two short scenes alike
+        scene, left, top, _ = image.window
+        picture = picture[: max(scene.height - top, 1), : max(scene.width - left, 1)]
     grey = PIL.Image.fromarray(picture).convert("L")
     return np.asarray(grey.resize(THUMBNAIL, PIL.Image.Resampling.BILINEAR)).ravel()
 

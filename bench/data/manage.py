@@ -1,19 +1,17 @@
 """Brings datasets into a workspace. Each function ends with the dataset prepared and recorded by DVC."""
 
-import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 from urllib.parse import urlsplit
 
 from bench.data import archives, catalogue, pipeline
 from bench.data.dataset import Dataset
 from bench.data.download import download
 from bench.data.formats.layout import split_in
-from bench.data.loading import ensure_prepared, is_name, load_dataset, read_dataset
-from bench.data.tiling import Tiling
+from bench.data.locking import exclusive, out_of_git, scratch_for, sweep
+from bench.data.preparing import load_named
 from bench.errors import InputError, unknown
 from bench.files import checksum, files_below
 from bench.progress import note
@@ -27,7 +25,11 @@ def prepare_data(name: str | None = None, use_dvc: bool = True, workspace: Locat
     if name is not None and name not in known:
         raise unknown("dataset", name, known)
     names = [name] if name else [n for n in known if (place.raw / n).is_dir() or (place.prepared / n).is_dir()]
-    datasets = [load_dataset(each, workspace) for each in names]
+    sweep(place.raw)
+    datasets = [load_named(each, place) for each in names]
+    for dataset in datasets:
+        for notice in dataset.notices:
+            note(str(notice))
     if use_dvc and names:
         for each in names:  # and on through the parents, as they are added
             if (parent := known[each].get("from", "")) in known and parent not in names:
@@ -92,53 +94,21 @@ def _bring(source: Path, target: Path, only: str | None) -> None:
     def content(folder: Path) -> dict[Path, str]:
         return {path.relative_to(folder): checksum(path) for path in files_below(folder)}
 
+    raw = target.parent
+    sweep(raw.parent)
+    _sweep_unlocked_imports(raw.parent)
     # Beside the dataset's folder and not in it, so that a killed import leaves nothing that looks like data.
-    target.parents[1].mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=target.parents[1]) as scratch:
-        partial = Path(scratch) / "files"
+    with exclusive(out_of_git(raw)), scratch_for(raw) as partial:
         archives.unpack(source, partial, only)
         if target.exists() and content(target) != content(partial):
             raise InputError(f"{target} holds other files than {source}. To replace them, move that folder away first.")
         if not target.exists():
-            target.parent.mkdir(exist_ok=True)
+            raw.mkdir(exist_ok=True)
             partial.rename(target)
 
 
-def tile_data(
-    source: Location,
-    size: int = 1024,
-    gap: int = 200,
-    drop_cut: bool = False,
-    name: str | None = None,
-    workspace: Location = ".",
-) -> Dataset:
-    """Define and prepare a tiled copy of a dataset, by default named `SOURCE-tiles-SIZE-GAP`."""
-    place, tiling = Workspace(workspace), Tiling(size, gap, drop_cut)
-    dataset = read_dataset(source, place)
-    path = Path(os.path.relpath(Path(source).expanduser(), place.root))
-    is_named = is_name(source, place)
-    if not is_named and place.root.resolve().is_relative_to((place.root / path).resolve()):
-        raise InputError(f"The workspace lies within {source}. Choose one outside the dataset with --workspace.")
-    parent = source if is_named else f"./{path.as_posix()}"
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", dataset.name).strip("-_")[:50] or "data"
-    return _defined(name or f"{stem}-tiles-{size}-{gap}", {"from": parent, "tile": vars(tiling)}, place)
-
-
-def synth_data(name: str | None = None, workspace: Location = ".", **preset: Any) -> Dataset:
-    """Draw the catalogue's `synthetic` set or, given any of `Preset`'s values, one of your own."""
-    if not preset and name in (None, "synthetic", "synthetic-easy"):
-        return prepare_data(name or "synthetic", workspace=workspace)[0]
-    name = name or "-".join(["synthetic", *(f"{key}{value}".replace(".", "_") for key, value in preset.items())])
-    return _defined(name, {"scenes": preset}, Workspace(workspace))
-
-
-def _defined(name: str, entry: catalogue.Entry, workspace: Workspace) -> Dataset:
-    """A definition stays only if the dataset can be made."""
-    before = workspace.definitions.read_bytes() if workspace.definitions.exists() else None
-    catalogue.define(name, entry, workspace)
-    try:
-        ensure_prepared(name, workspace)
-    except InputError:
-        workspace.definitions.write_bytes(before) if before else workspace.definitions.unlink(missing_ok=True)
-        raise
-    return prepare_data(name, workspace=workspace.root)[0]
+def _sweep_unlocked_imports(folder: Path) -> None:
+    """Release 0.1 unpacked into `.RANDOM/files`, and left that behind when it was killed."""
+    for files in folder.glob(f".{'[a-z0-9_]' * 8}/files"):
+        if list(files.parent.iterdir()) == [files]:
+            shutil.rmtree(files.parent)

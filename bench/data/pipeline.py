@@ -13,7 +13,7 @@ import yaml
 from bench.data import catalogue
 from bench.errors import InputError
 from bench.files import read_text, write_text
-from bench.workspace import Workspace
+from bench.workspace import Workspace, keep_out_of_git
 
 
 def record(names: list[str], workspace: Workspace) -> None:
@@ -21,6 +21,8 @@ def record(names: list[str], workspace: Workspace) -> None:
     root = workspace.root
     if not any((folder / ".dvc" / "config").is_file() for folder in (root.resolve(), *root.resolve().parents)):
         _initialise(root)
+    if (root / ".dvc").is_dir():  # without git DVC ignores nothing, and the folder may become a repository later
+        keep_out_of_git(root / ".dvc", "/config.local", "/tmp", "/cache")
     sources = {name: catalogue.source_of(name, workspace) for name in names}
     raw = sorted({source.name for source in sources.values() if source and source.parent == workspace.raw})
     pins = [_pin(f"data/raw/{name}", root) for name in raw]

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import bench
-from bench.data import loading
+from bench.data import preparing
 
 ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "CI": "1"}
 
@@ -44,7 +44,7 @@ def test_push_then_pull_in_a_fresh_clone(scenes, tmp_path, monkeypatch):
     assert (clone / "data.dvc").read_text().startswith((home / "data.dvc").read_text())
     run(clone, "dvc pull")
     assert json.loads(run(clone, "dvc status --json")).keys() <= {"hello"}
-    monkeypatch.delattr(loading, "_make")  # what was pulled is up to date
+    monkeypatch.delattr(preparing, "_make")  # what was pulled is up to date
     assert {name: bench.load_dataset(name, clone).fingerprints for name in fingerprints} == fingerprints
 
 

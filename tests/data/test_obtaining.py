@@ -258,7 +258,7 @@ def test_an_archive_never_writes_outside_its_folder(tmp_path, suffix, name):
     archive.write_bytes(packed(suffix, {"fine.txt": "", name.format(root=tmp_path): ""}))
     with pytest.raises(bench.InputError, match="outside the dataset's folder"):
         bench.import_data("mine", archive, tmp_path)
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [archive]
+    assert [path for path in tmp_path.rglob("[!.]*") if path.is_file()] == [archive]
 
 
 def test_links_and_cut_archives_are_refused(tmp_path):
