@@ -19,6 +19,8 @@ from statistics import median
 from contenders import CONTENDERS, Task
 from timing import HERE, in_turn, show, spread, timed
 
+from bench.data import synthetic
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -131,8 +133,8 @@ def training(plan, data, _):
 
 
 def validation(plan, _, scratch):
-    bench("data", "synth", "--frames", plan.dense_frames, "--density=10", "--name=dense", "--workspace", scratch)
-    bench("data", "export", "dense", scratch / "dense", "--format=yolo", "--workspace", scratch)
+    synthetic.write(synthetic.Preset(frames=plan.dense_frames, density=10), scratch / "drawn")
+    bench("data", "export", scratch / "drawn", scratch / "dense", "--format=yolo", "--workspace", scratch)
     labels = [len(path.read_text().splitlines()) for path in (scratch / "dense/labels/val").iterdir()]
     contenders = tuple(name for name in plan.contenders if "-" not in name)
     parts = races(replace(plan, epochs=plan.dense_epochs, contenders=contenders), plan.models[0], scratch / "dense")
@@ -219,9 +221,9 @@ def commands(plan, data, scratch):
 
 def shortest_training(scratch, *more, **environment):
     """One epoch on a few frames, which is nearly all start-up."""
-    bench("data", "synth", "--frames=30", "--size=64", "--density=40", "--name=few", "--workspace", scratch)
+    synthetic.write(synthetic.Preset(frames=30, size=64, density=40), scratch / "few")
     settings = as_options({"size": 64, "epochs": 1})
-    return bench("train", "yolov5n", "--data=few", *settings, *more, "--workspace", scratch, **environment)
+    return bench("train", "yolov5n", "--data", scratch / "few", *settings, *more, "--workspace", scratch, **environment)
 
 
 PIECES = {piece.__name__: piece for piece in (training, validation, ablation, tiled, models, commands)}
@@ -246,7 +248,8 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        for precision in ("mixed", "full"):  # Numba compiles once for each installation; `commands` times that
+        precisions = ("mixed", "full") if "bench-float32" in chosen.contenders else ("mixed",)
+        for precision in precisions:  # kernels compile once for each installation; `commands` times that
             shortest_training(folder / precision, f"--set=precision={precision}")
         bench("data", "export", given["data"], folder / "yolo", "--format=yolo")
         for piece in chosen.pieces:

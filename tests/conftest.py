@@ -12,11 +12,19 @@ from bench.workspace import Workspace
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ |= {"DVC_NO_ANALYTICS": "1", "no_proxy": "127.0.0.1"}
+IS_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("triton") and IS_INTERPRETED:
+        return
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def triton_device():
+    return "cpu" if IS_INTERPRETED else "cuda"
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
-from bench.errors import InputError
+from bench.errors import InputError, TrainingError
 from bench.models.settings import PredictionSettings
+
+
+class NanPrediction(TrainingError):
+    """NaN passes no threshold, so such a model would merely seem to find nothing."""
+
+
+def require_numbers(*outputs: Tensor) -> None:
+    if any(output.isnan().any() for output in outputs):
+        raise NanPrediction(
+            "The model's predictions are NaN. If its loss is finite, look for a block that acts otherwise in eval mode."
+        )
 
 
 class Loss(NamedTuple):

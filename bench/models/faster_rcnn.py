@@ -14,7 +14,7 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.resnet import Bottleneck
 
 from bench.models.design import Design
-from bench.models.detector import Detector, Loss
+from bench.models.detector import Detector, Loss, require_numbers
 from bench.models.imagenet import Standardise, scaled
 from bench.models.settings import LossSettings, PredictionSettings
 from bench.models.ssd_loss import corners
@@ -78,6 +78,8 @@ class FasterRcnn(Detector):
 
     def _run(self, images: Tensor, truths: list[dict[str, Tensor]] | None) -> tuple[list[dict], dict[str, Tensor]]:
         maps = OrderedDict((name, x.float()) for name, x in self.backbone(self.standardise(images)).items())
+        if truths is None:
+            require_numbers(*maps.values())
         sizes = [(images.shape[2], images.shape[3])] * len(images)
         with torch.autocast(images.device.type, enabled=False):  # its boxes would take the type of the maps
             regions, losses = self.rpn(ImageList(images, sizes), maps, truths)

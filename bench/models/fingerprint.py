@@ -106,7 +106,7 @@ class _Walk:
     def _follow_name(self, module: ModuleType, name: str, attribute: str | None = None) -> None:
         if name not in vars(module):
             return
-        value = vars(module)[name]
+        value = getattr(module, name)  # which, unlike `vars`, resolves a lazy import
         if isinstance(value, ModuleType):
             if attribute and _is_followed(value.__name__):
                 self._follow_name(value, attribute)

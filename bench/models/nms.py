@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.boxes.ranked import first_survivors
+from bench.models.detector import require_numbers
 from bench.models.settings import PredictionSettings
 
 MAX_CANDIDATES = 30_000
@@ -38,7 +39,11 @@ def candidates(boxes: Tensor, scores: Tensor, confidence: float) -> Tensor:
     classes = scores.shape[2]
     scores = scores.flatten(1)
     most = min(MAX_CANDIDATES, int((scores > confidence).sum(dim=1).max()))
-    score, index = scores.topk(most, dim=1)
+    score, index = scores.topk(most, dim=1, sorted=False)
+    # `topk` orders equal scores by `most`, which other images decide. A positive float sorts as its bits do.
+    rank = score.float().view(torch.int32).long() * 2**32 - index
+    order = rank.argsort(dim=1, descending=True)
+    score, index = score.gather(1, order), index.gather(1, order)
     box = boxes.gather(1, (index // classes).unsqueeze(2).expand(-1, -1, 4))
     rows = torch.cat([box, score.unsqueeze(2), (index % classes).unsqueeze(2)], dim=2)
     return torch.where((score > confidence).unsqueeze(2), rows, 0.0)
@@ -47,6 +52,7 @@ def candidates(boxes: Tensor, scores: Tensor, confidence: float) -> Tensor:
 def suppress(boxes: Tensor, scores: Tensor, settings: PredictionSettings, overlap: Overlap = pairwise_iou) -> Tensor:
     """Per-class NMS of corner boxes (B, N, 4) with scores (B, N, classes). Returns as `Detector.predict` does."""
     ranked = candidates(boxes, scores, settings.confidence)
+    require_numbers(scores, ranked)
     if ranked.is_cpu and ranked.dtype == torch.float32 and overlap is pairwise_iou:
         rows = first_survivors(ranked.detach().numpy(), np.float32(settings.nms_iou), settings.max_detections)
         return torch.from_numpy(rows)

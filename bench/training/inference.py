@@ -1,9 +1,7 @@
-"""A model's detections on whole images, batched and padded as YOLOv5 validates."""
+"""A model's detections on whole images, each padded by its own shape alone."""
 
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -17,8 +15,8 @@ from bench.models.settings import PredictionSettings
 from bench.progress import track
 from bench.training.prefetch import ahead, pixel_buffer
 from bench.training.speedups import Speedups
+from bench.training.speedups.choice import cudnn_untuned
 
-GROUP = 32
 CPU_PIXELS = 2**20  # a CPU gains nothing from more at once, and its memory grows
 GPU_PIXELS, MOST_AT_ONCE = 2**24, 64  # NMS needs memory for each image, whatever its size
 
@@ -38,7 +36,7 @@ def detect(
 ) -> Detections:
     """Boxes in the pixels of the original images, whose widths and heights are `image_sizes`."""
     sizes = resized_sizes(image_sizes, size)
-    device, batches, found = speedups.device, _batches(model, image_sizes, sizes, speedups.device), []
+    device, batches, found = speedups.device, _batches(model, sizes, speedups.device), []
 
     def framed(indices: np.ndarray, pixels: Tensor) -> tuple[np.ndarray, Tensor, np.ndarray]:
         return indices, pixels, _centre(load(indices), pixels.numpy())
@@ -47,7 +45,7 @@ def detect(
 
     def predict(pixels: Tensor) -> np.ndarray:
         images = speedups.arrange(pixels.to(device, non_blocking=True).permute(0, 3, 1, 2) / 255)
-        with speedups.autocast():
+        with speedups.autocast(), cudnn_untuned():
             return model.predict(images, settings).cpu().numpy()
 
     ready = track(ahead(framed, empty), "Predicting", len(batches))
@@ -83,28 +81,28 @@ def _as_memory_allows(
 
 def framed_alone(model: Detector, picture: np.ndarray) -> Tensor:
     """One resized picture as a model's input, in the middle of its frame."""
-    width, height = _frame(model, np.array([picture.shape[1::-1]]))
+    width, height = _frames(model, np.array([picture.shape[1::-1]]))[0]
     _centre([picture], pixels := np.empty((1, height, width, 3), np.uint8))
     return torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
 
 
-def _batches(
-    model: Detector, image_sizes: np.ndarray, sizes: np.ndarray, device: torch.device
-) -> list[tuple[np.ndarray, Frame]]:
-    """A group of images of like shape decides their frame. How many then run at once changes no result."""
-    order = np.argsort(image_sizes[:, 1] / image_sizes[:, 0], kind="stable")
-    groups, batches = np.split(order, range(GROUP, len(order), GROUP)), []
-    for frame, alike in groupby(groups, lambda group: _frame(model, sizes[group])):
-        indices, pixels = np.concatenate(list(alike)), math.prod(frame)
+def _batches(model: Detector, sizes: np.ndarray, device: torch.device) -> list[tuple[np.ndarray, Frame]]:
+    """Only images with equal frames run together, so that none is padded for another's sake."""
+    frames, batches = _frames(model, sizes), []
+    for width, height in np.unique(frames, axis=0).tolist():
+        indices = np.flatnonzero((frames == (width, height)).all(axis=1))
+        pixels = width * height
         at_once = CPU_PIXELS // pixels if device.type == "cpu" else min(GPU_PIXELS // pixels, MOST_AT_ONCE)
         at_once = max(1, at_once)
-        batches += [(part, frame) for part in np.split(indices, range(at_once, len(indices), at_once))]
+        batches += [(part, (width, height)) for part in np.split(indices, range(at_once, len(indices), at_once))]
     return batches
 
 
-def _frame(model: Detector, sizes: np.ndarray) -> Frame:
-    sides = np.full(2, sizes.max()) if model.needs_its_square else 32 * np.ceil(sizes.max(axis=0) / 32 + 0.5)
-    return int(sides[0]), int(sides[1])
+def _frames(model: Detector, sizes: np.ndarray) -> np.ndarray:
+    """The width and height of each picture's frame. YOLOv5 leaves this margin when it validates."""
+    if model.needs_its_square:
+        return sizes.max(axis=1, keepdims=True).repeat(2, axis=1)
+    return 32 * np.ceil(sizes / 32 + 0.5).astype(int)
 
 
 def _centre(pictures: Iterable[np.ndarray], frames: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A run to be: what decides its weights, and how they are made."""
 
+import math
 import platform
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -22,6 +23,7 @@ from bench.training import memory, runs, start, weights
 from bench.training.batches import ANCHOR_STREAM, Batches
 from bench.training.latency import hardware
 from bench.training.loop import Trainer, best_epoch
+from bench.training.mosaic import THINNEST, Labels
 from bench.training.recipe import Recipe
 from bench.training.runs import Run
 from bench.training.speedups import Speedups
@@ -72,7 +74,7 @@ class Job:
         return run if run and run.is_finished else None
 
     def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, dict[str, Any]]:
-        """A trainer at its first step, and what became of the anchors and of the starting weights.
+        """A trainer at its first step, and what became of the anchors, the starting weights and the smallest boxes.
 
         Without `speedups`, it has all those that prove themselves on this model.
         """
@@ -81,6 +83,7 @@ class Job:
         batches = Batches(train, cache, recipe, self.seed, device)
         if not len(batches.labels.image):
             raise InputError(f"{train.name}: no training box lies inside its image.")
+        too_small = _too_small(batches.labels, recipe.plan.size, train.name)
         seed_everything(self.seed)
         model = self.blueprint.for_training().build(len(train.classes), recipe.plan.size, recipe.loss)
         anchors, loaded = None, start.Loaded(0.0, [])
@@ -94,6 +97,7 @@ class Job:
         return Trainer(model, batches, recipe, speedups, loaded.names), {
             "anchors": anchors,
             "share_loaded": loaded.share,
+            "too_small": too_small,
         }
 
     def run(self, device: torch.device, title: str) -> Run:
@@ -164,7 +168,8 @@ class Job:
             memory.release(device)
             try:
                 trainer, outset = self.trainer(device, speedups)
-                say(self._outset_in_words(outset, device), *trainer.speedups.notices())
+                say(self._outset_in_words(outset, device), *filter(None, [outset["too_small"]]))
+                say(*trainer.speedups.notices())
                 trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
                 say(*trainer.speedups.notices())
                 return trainer, outset
@@ -191,6 +196,22 @@ class Job:
         eager = replace(speedups or Speedups.tuned(device, recipe), compiled=False, replayed=False)
         trainer, _ = replace(self, recipe=recipe).trainer(device, eager)
         trainer.step(next(trainer.batches.epoch(0)), 0)
+
+
+def _too_small(labels: Labels, size: int, name: str) -> str | None:
+    """A sentence on the boxes that resizing leaves too thin to train on. If that is all of them, it is raised."""
+    sides = labels.shorter_sides
+    lost = sides[sides <= THINNEST]
+    if not len(lost):
+        return None
+    enough = 32 * math.ceil(size * 2 * THINNEST / np.median(lost) / 32)
+    sentence = (
+        f"at size {size}, {len(lost):,} of {len(sides):,} training boxes are at most {THINNEST} px wide or high, "
+        f"and such boxes are not trained on. For most, use --set size={enough}, or tiles from 'bench data tile'."
+    )
+    if len(lost) == len(sides):
+        raise InputError(f"{name}: {sentence}")
+    return sentence
 
 
 def _environment(trainer: Trainer) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from bench.data.cache import PixelCache
 from bench.data.dataset import Dataset
-from bench.errors import TrainingError
+from bench.errors import InputError, TrainingError
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.progress import bar, duration, note
@@ -162,7 +162,10 @@ class Trainer:
 
     def _restore(self, path: Path) -> None:
         optimiser = self.optimiser
-        facts = weights.read_into(path, self._tensors())
+        try:
+            facts = weights.read_into(path, self._tensors())
+        except InputError as error:
+            raise InputError(f"{error} Delete that file to train this run from its start.") from None
         self.history, optimiser.pending, optimiser.average.updates, scaler, counters = facts
         if scaler:
             optimiser.scaler.load_state_dict(scaler)

@@ -14,6 +14,7 @@ from bench.training.recipe import Augmentation
 
 # The tiles' order is top left, top right, bottom left, bottom right. This is 1 where a tile ends at the meeting point.
 ENDS_AT_MEETING = np.array([(1, 1), (0, 1), (1, 0), (0, 0)])
+THINNEST = 2  # px. As in YOLOv5, a box must be wider and higher than this to be trained on.
 
 
 class Labels(NamedTuple):
@@ -32,6 +33,10 @@ class Labels(NamedTuple):
         has_area = (corners[:, 2:] > corners[:, :2]).all(axis=1)
         rows = np.unique(np.column_stack([boxes.image, boxes.label, corners])[has_area], axis=0)
         return cls(rows[:, 0].astype(int), rows[:, 1], rows[:, 2:])
+
+    @property
+    def shorter_sides(self) -> np.ndarray:
+        return (self.corners[:, 2:] - self.corners[:, :2]).min(axis=1)
 
 
 class Layout(NamedTuple):
@@ -124,7 +129,7 @@ def place_boxes(layout: Layout, labels: Labels, size: int) -> np.ndarray:
 
     shorter, longer = np.sort(boxes[:, 2:], axis=1).T
     whole_area = (warped[:, 2:] - warped[:, :2]).prod(axis=1)
-    stays = (shorter > 2) & (shorter * longer > 0.1 * whole_area) & (longer < 100 * shorter)
+    stays = (shorter > THINNEST) & (shorter * longer > 0.1 * whole_area) & (longer < 100 * shorter)
 
     boxes[:, :2] = np.where(layout.flip[sample], size - boxes[:, :2], boxes[:, :2])
     if layout.angle.any():
@@ -140,4 +145,4 @@ def _turned(boxes: np.ndarray, angle: np.ndarray, size: int) -> tuple[np.ndarray
     centre = np.column_stack([x * cos - y * sin, x * sin + y * cos]) + size / 2
     sides = np.column_stack([width * abs(cos) + height * abs(sin), width * abs(sin) + height * abs(cos)])
     turned = xyxy_to_cxcywh(np.hstack([centre - sides / 2, centre + sides / 2]).clip(0, size))
-    return turned, (turned[:, 2:].min(axis=1) > 2) & (turned[:, 2:].prod(axis=1) > 0.1 * sides.prod(axis=1))
+    return turned, (turned[:, 2:].min(axis=1) > THINNEST) & (turned[:, 2:].prod(axis=1) > 0.1 * sides.prod(axis=1))

@@ -31,9 +31,9 @@ serial = itertools.count()
 def edited(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
-    def fingerprint_after(old="", new=""):
+    def fingerprint_after(old="", new="", source=SOURCE):
         name = f"blocks{next(serial)}"
-        for suffix, text in (("", SOURCE), ("_helpers", HELPERS)):
+        for suffix, text in (("", source), ("_helpers", HELPERS)):
             (tmp_path / f"{name}{suffix}.py").write_text(text.replace(old, new).replace("HELPERS", f"{name}_helpers"))
         importlib.invalidate_caches()
         return fingerprint(importlib.import_module(name).make, without_methods=("predict",))
@@ -51,6 +51,12 @@ def test_what_cannot_change_weights_is_not_seen(edited, edit):
 @pytest.mark.parametrize("edit", [("* GAIN", "/ GAIN"), ("GAIN = 2", "GAIN = 3"), ("x + 1", "x + 2"), ("- 7", "- 8")])
 def test_code_that_is_used_is_seen(edited, edit):
     assert edited(*edit) != edited()
+
+
+@pytest.mark.parametrize("edit", [("x + 1", "x + 2"), ("- 7", "- 8")])
+def test_code_behind_a_lazy_import_is_seen(edited, edit):
+    lazy = SOURCE.replace("\nimport", "\nlazy import").replace("\nfrom", "\nlazy from")
+    assert edited(source=lazy) == edited(source=lazy) != edited(*edit, lazy)
 
 
 def test_rows_differ_and_equal_models_do_not():

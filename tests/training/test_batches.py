@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import given
+from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from bench.data.cache import GREY
@@ -20,12 +21,11 @@ NO_COLOUR = {"hue": 0, "saturation": 0, "value": 0}
 CPU = torch.device("cpu")
 
 
-def rendered(pictures, layout, render=render):
+def rendered(pictures, layout, render=render, device=CPU):
     pixels = np.concatenate([[[GREY] * 3], *(picture.reshape(-1, 3) for picture in pictures)]).astype(np.uint8)
     starts = np.cumsum([1, *SIZES.prod(axis=1)])
-    tensors = mosaic.Layout(*map(torch.from_numpy, layout))
-    images = render(torch.from_numpy(pixels), torch.from_numpy(starts[layout.tiles]), tensors, SIZE)
-    return images.permute(0, 2, 3, 1).numpy() * 255
+    pixels, starts, *draws = (torch.from_numpy(each).to(device) for each in (pixels, starts[layout.tiles], *layout))
+    return render(pixels, starts, mosaic.Layout(*draws), SIZE).permute(0, 2, 3, 1).cpu().numpy() * 255
 
 
 @given(st.integers(0, 9999))
@@ -45,15 +45,29 @@ def test_pixels_equal_a_pasted_canvas_warped_by_opencv(seed):
         assert np.abs(ours - warped[:: -1 if flip[1] else 1, :: -1 if flip[0] else 1]).max() < 8
 
 
-@given(st.integers(0, 9999), st.sampled_from([1, 3]))
-def test_the_cpus_kernel_draws_what_the_tensor_code_does(seed, colours):
-    kernels.share_threads()
+def assert_draws_what_the_tensor_code_does(kernel, device, seed, colours):
     rng = np.random.default_rng(seed)
     pictures = [rng.integers(256, size=(h, w, colours)).repeat(3 // colours, axis=2) for w, h in SIZES]
     layout = mosaic.draw(np.arange(4), SIZES, SIZE, Augmentation(mosaic=0.7, flip_vertical=0.5, scale=0.9), rng)
-    apart = np.abs(rendered(pictures, layout, render_cpu.render) - rendered(pictures, layout))
+    apart = np.abs(rendered(pictures, layout, kernel, device) - rendered(pictures, layout))
     # Hue is multiplied, so it jumps at pure red, and a pixel within rounding of that may fall on either side.
     assert (apart > 0.05).mean() < 1e-3
+
+
+@given(st.integers(0, 9999), st.sampled_from([1, 3]))
+def test_the_cpus_kernel_draws_what_the_tensor_code_does(seed, colours):
+    kernels.share_threads()
+    assert_draws_what_the_tensor_code_does(render_cpu.render, CPU, seed, colours)
+
+
+@pytest.mark.gpu
+@pytest.mark.triton
+@hypothesis_settings(max_examples=4)
+@given(st.integers(0, 9999), st.sampled_from([3, 1]))
+def test_the_gpus_kernel_draws_what_the_tensor_code_does(triton_device, seed, colours):
+    from bench.training.speedups import render_gpu
+
+    assert_draws_what_the_tensor_code_does(render_gpu.render, triton_device, seed, colours)
 
 
 @given(st.integers(0, 9999))

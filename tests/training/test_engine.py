@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from PIL import Image
 
 import bench
 from bench.data.cache import GREY
+from bench.models import nms
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.training import inference, loop, runs, weights
@@ -20,6 +23,7 @@ GOLDEN = {
     2: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},
     3: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 2, in full precision
     4: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 3, with our own blocks
+    5: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 4, validating each image in its own frame
 }
 
 
@@ -134,9 +138,79 @@ def test_detections_map_back_to_the_original_pixels(is_square, shape):
     assert (found.xywh.tolist(), found.label.tolist()) == ([[300, 90, 120, 60]], [2])
 
 
-def test_a_gpu_takes_groups_of_one_frame_together_and_frames_them_as_a_cpu_does():
+def test_a_gpu_takes_images_of_one_frame_together_and_frames_them_as_a_cpu_does():
     sizes = np.array([(320, 180)] * 70 + [(320, 240)] * 40)
     model = bench.build_model("yolov5n", 1, 0.03, 0.1)
-    cpu, gpu = (inference._batches(model, sizes, sizes, torch.device(name)) for name in ("cpu", "cuda"))
-    assert [(len(rows), frame) for rows, frame in gpu] == [(64, (352, 224)), (46, (352, 256))]
+    cpu, gpu = (inference._batches(model, sizes, torch.device(name)) for name in ("cpu", "cuda"))
+    assert [(len(rows), frame) for rows, frame in gpu] == [(64, (352, 224)), (6, (352, 224)), (40, (352, 256))]
     assert len({tuple((row, frame) for rows, frame in each for row in rows) for each in (cpu, gpu)}) == 1
+
+
+@pytest.mark.parametrize("name", ["yolov5n", "ssd"])
+@pytest.mark.parametrize("others", [[(48, 64)], [(64, 64), (64, 40), (20, 64)]])
+def test_an_images_detections_do_not_depend_on_the_other_images(name, others):
+    torch.manual_seed(0)
+    model, rng = bench.build_model(name, 2, 0.03, 0.1, size=64).eval(), np.random.default_rng(0)
+    sizes = np.array([(64, 40)] * 8 + others)
+    pictures = [rng.integers(256, size=(height, width, 3), dtype=np.uint8) for width, height in sizes]
+    settings = PredictionSettings(confidence=1e-4, max_detections=20)
+    alone, beside = (
+        detect(model, lambda rows: [pictures[row] for row in rows], sizes[:count], 64, settings, Speedups(CPU))
+        for count in (8, len(sizes))
+    )
+    assert len(alone) == 160
+    np.testing.assert_allclose(beside[beside.image < 8].xywh, alone.xywh, atol=1e-3)
+
+
+def test_equal_scores_are_ranked_alike_beside_any_other_image():
+    torch.manual_seed(0)
+    boxes, scores = torch.rand(2, 3000, 4), torch.randint(1, 9, (2, 3000, 1)) / 10
+    scores[0, 400:] = 0
+    alone, beside = (nms.candidates(boxes[:count], scores[:count], 0.05)[0, :400] for count in (1, 2))
+    assert torch.equal(alone, beside) and (alone[:-1, 4] >= alone[1:, 4]).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_block_that_gives_nan_only_in_eval_mode_fails_the_run(make_job, with_block, tuned_as, dtype):
+    class Faulty(torch.nn.Identity):
+        def forward(self, x):
+            return x if self.training else x * torch.nan
+
+    with_block(Faulty)
+    tuned_as(dtype=dtype)
+    with pytest.raises(bench.TrainingError, match=r"predictions are NaN.*eval mode"):
+        (job := make_job()).run(CPU, "")
+    assert runs.state(job.folder) == "failed"
+
+
+@pytest.mark.parametrize("name", ["ssd", "faster-rcnn"])
+def test_no_family_takes_nan_for_an_empty_image(name):
+    with pytest.raises(bench.TrainingError, match="NaN"), torch.no_grad():
+        bench.build_model(name, 2, 0.03, 0.1, size=64).eval().predict(torch.full((1, 3, 64, 64), torch.nan))
+
+
+def test_boxes_too_small_to_train_on_are_counted_and_refused_if_they_are_all(make_job, tmp_path, capsys):
+    def data(name, sides):
+        (folder := tmp_path / name).mkdir()
+        for index in range(10):
+            Image.new("RGB", (768, 768), (index, 0, 0)).save(folder / f"{'abcdefghij'[index]}.png")
+            lines = [f"0 0.5 0.5 {side / 768} {side / 768}" for side in sides]
+            (folder / f"{'abcdefghij'[index]}.txt").write_text("\n".join(lines))
+        return folder
+
+    with pytest.raises(bench.InputError, match=r"at size 96, (\d+) of \1 training boxes.*size=(384|416).*tile"):
+        make_job(data=data("all", [8]), size=96).run(CPU, "")
+    run = make_job(data=data("half", [8, 80]), size=96).run(CPU, "")
+    lost, boxes = re.search(r"(\d+) of (\d+) training boxes", run.record["too_small"]).groups()
+    assert 2 * int(lost) == int(boxes) and run.record["too_small"] in capsys.readouterr().err
+
+
+def test_a_truncated_checkpoint_is_named_with_the_remedy(make_job):
+    job = make_job()
+    job.folder.mkdir(parents=True)
+    weights.write(checkpoint := job.folder / runs.CHECKPOINT, {"weight": torch.zeros(99)})
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
+    with pytest.raises(bench.InputError, match=rf"{runs.CHECKPOINT}: not readable.*Delete that file"):
+        job.run(CPU, "")
+    checkpoint.unlink()
+    assert job.run(CPU, "").is_finished

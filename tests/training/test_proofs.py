@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from bench.training import loop
-from bench.training.speedups import compiled, norm_silu, render_cpu
+from bench.training.speedups import compiled, norm_silu_cpu, render_cpu
 
 CPU = torch.device("cpu")
 KERNELS = {"channels_last": True, "kernels": True}
@@ -45,15 +45,15 @@ def compiler(monkeypatch):
 
 
 def test_a_wrong_gradient_in_a_kernel(given_up, monkeypatch):
-    gradients = norm_silu._gradients
-    monkeypatch.setattr(norm_silu, "_gradients", lambda *given: [1.5 * each for each in gradients(*given)])
+    gradients = norm_silu_cpu._gradients
+    monkeypatch.setattr(norm_silu_cpu, "_gradients", lambda *given: [1.5 * each for each in gradients(*given)])
     left = {"kernels": True, "dtype": torch.bfloat16}
     assert "the gradient of" in given_up(left | KERNELS, left)["channels_last"]
 
 
 def test_a_wrong_value_in_a_kernel(given_up, monkeypatch):
-    activate = norm_silu._activate
-    monkeypatch.setattr(norm_silu, "_activate", lambda x, y, weight, *rest: activate(x, y, 1.1 * weight, *rest))
+    activate = norm_silu_cpu._activate
+    monkeypatch.setattr(norm_silu_cpu, "_activate", lambda x, y, weight, *rest: activate(x, y, 1.1 * weight, *rest))
     assert "the value of" in given_up(KERNELS, {"kernels": True})["channels_last"]
 
 

@@ -13,10 +13,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from bench.models.detector import Detector, Loss
+from bench.models.blocks import Conv
+from bench.models.detector import Detector, Loss, NanPrediction
 from bench.training.batch_of_one import BatchOfOne
+from bench.training.batches import Render
 from bench.training.recipe import Recipe
-from bench.training.speedups import kernels, norm_silu
+from bench.training.render import render
+from bench.training.speedups import kernels, norm_silu_cpu, render_cpu
+from bench.training.speedups.fusing import fuse_activations
 from bench.training.speedups.precision import ABOUT_PRECISION, Float32Guard
 from bench.training.speedups.trials import summary
 
@@ -24,7 +28,7 @@ from bench.training.speedups.trials import summary
 NAMES = {
     "precision": "mixed precision",
     "channels_last": "channels-last",
-    "kernels": "Numba kernels",
+    "kernels": "bench's kernels",
     "fused": "a fused optimiser",
     "replayed": "CUDA graphs",
     "compiled": "torch.compile",
@@ -43,7 +47,7 @@ class Speedups:
     fused: bool = False
     compiled: bool = False
     replayed: bool = False
-    kernels: bool = False  # our own, for a CPU
+    kernels: bool = False  # our own: Numba's on a CPU, and Triton's on a GPU
     guarded: bool = False  # operations that lack `dtype` run in float32. A CPU's always do.
     may_compile: bool = False  # once the measured step shows that it pays
     may_reside: bool = False  # the images may move to the device
@@ -59,6 +63,7 @@ class Speedups:
             torch.cuda.set_device(device)
             torch.backends.cudnn.benchmark = training
             is_ampere = torch.cuda.get_device_capability(device)[0] >= 8
+            has_triton = is_ampere and find_spec("triton") is not None
             reduced = torch.bfloat16 if is_ampere else torch.float16
             return cls(
                 device,
@@ -67,7 +72,8 @@ class Speedups:
                 fused=True,
                 compiled=compile_ == "on",
                 replayed=compile_ != "off",
-                may_compile=compile_ == "auto" and is_ampere and find_spec("triton") is not None,
+                kernels=compile_ != "off" and has_triton,
+                may_compile=compile_ == "auto" and has_triton,
                 may_reside=True,
             )
 
@@ -86,7 +92,7 @@ class Speedups:
     def without(self, speedup: str, reason: str) -> "Speedups":
         changes: dict[str, dict[str, Any]] = {
             "precision": {"dtype": torch.float32, "guarded": False, "in_float32": set()},
-            "kernels": {"kernels": False, "channels_last": False},
+            "kernels": {"kernels": False, "channels_last": self.channels_last and self.device.type != "cpu"},
             "compiled": {"compiled": False, "may_compile": False},
             "resident": {"may_reside": False},
         }
@@ -94,6 +100,8 @@ class Speedups:
 
     def after(self, error: Exception) -> "Speedups | None":
         """What is left without the precision or the layout, if the error speaks of one of them."""
+        if isinstance(error, NanPrediction):
+            return self.without("precision", "the predictions became NaN") if self.is_reduced else None
         if self.is_reduced and ABOUT_PRECISION.search(str(error)):
             return self.without("precision", summary(error)) if self.is_guarded else replace(self, guarded=True)
         if self.channels_last and ABOUT_LAYOUT.search(str(error)):
@@ -126,9 +134,25 @@ class Speedups:
         for parameter in model.parameters():
             if parameter.dim() == 4:  # `Module.to` would refuse the weight of a Conv3d
                 parameter.data = parameter.data.to(memory_format=self.memory_format)
-        if self.kernels:
+        fuse_activations(model, self._conv() if self.kernels and self.channels_last else Conv)
+
+    def _conv(self) -> type[Conv]:
+        if self.device.type == "cpu":
             kernels.share_threads()
-        norm_silu.fuse_activations(model, self.kernels and self.channels_last)
+            return norm_silu_cpu.CpuConv
+        from bench.training.speedups.norm_silu_gpu import GpuConv  # only some builds of torch come with Triton
+
+        return GpuConv if self.replayed else Conv  # launched one by one from Python, ours would be the slower
+
+    def renderer(self) -> Render:
+        if not self.kernels:
+            return render
+        if self.device.type == "cpu":
+            kernels.share_threads()
+            return render_cpu.render
+        from bench.training.speedups import render_gpu
+
+        return render_gpu.render
 
     def arrange(self, images: Tensor) -> Tensor:
         return images.contiguous(memory_format=self.memory_format)
@@ -142,6 +166,17 @@ class Speedups:
     def loss(self, model: Detector, images: Tensor, targets: Tensor) -> Loss:
         with self.autocast(), BatchOfOne() if len(images) == 1 else nullcontext():
             return model.loss(self.arrange(images), targets)
+
+
+@contextmanager
+def cudnn_untuned() -> Iterator[None]:
+    """For shapes that come too seldom to repay a timing of cuDNN's algorithms."""
+    is_tuning = torch.backends.cudnn.benchmark
+    torch.backends.cudnn.benchmark = False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = is_tuning
 
 
 def _keep_freed_memory() -> None:

@@ -20,8 +20,7 @@ from bench.training.batches import Batch, Batches
 from bench.training.optimiser import torch_optimiser
 from bench.training.recipe import Recipe
 from bench.training.render import render
-from bench.training.speedups import kernels, render_cpu
-from bench.training.speedups.choice import Speedups
+from bench.training.speedups.choice import Speedups, cudnn_untuned
 from bench.training.speedups.python_state import PythonState, seed_everything
 from bench.training.speedups.trials import (
     Outcome,
@@ -48,10 +47,10 @@ def proven(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:
     recipe = batches.recipe
     count, side = min(IMAGES, recipe.plan.batch), min(SIDE, recipe.plan.size)
     if speedups.kernels:
-        speedups = _unless_unsound(speedups, partial(_prove_render, batches, count, side))
+        speedups = _unless_unsound(speedups, partial(_prove_render, speedups, batches, count, side))
     speedups = _unless_unsound(speedups, partial(_prove_optimiser, speedups, model, recipe))
 
-    with _leaving_no_trace(model):
+    with _leaving_no_trace(model), cudnn_untuned():
         try:
             return proven_on(batches.sample(count, side), speedups, model)
         except torch.OutOfMemoryError:
@@ -88,13 +87,11 @@ def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
 
 @contextmanager
 def _leaving_no_trace(model: Detector) -> Iterator[None]:
-    """The copies that are tried share the model's classes and globals. cuDNN need not be tuned for their shapes."""
-    state, is_tuning = PythonState(model), torch.backends.cudnn.benchmark
-    torch.backends.cudnn.benchmark = False
+    """The copies that are tried share the model's classes and globals."""
+    state = PythonState(model)
     try:
         yield
     finally:
-        torch.backends.cudnn.benchmark = is_tuning
         state.restore(model)
 
 
@@ -111,11 +108,10 @@ def _require(speedup: str, expected: Outcome, found: Outcome, tolerance: Toleran
         raise Unsound(speedup, reason)
 
 
-def _prove_render(batches: Batches, count: int, side: int) -> None:
+def _prove_render(speedups: Speedups, batches: Batches, count: int, side: int) -> None:
     expected = batches.sample(count, side, render).images
     with blamed_on("kernels"):
-        kernels.share_threads()
-        found = batches.sample(count, side, render_cpu.render).images
+        found = batches.sample(count, side, speedups.renderer()).images
     _require("kernels", Outcome({"the images": expected}, {}), Outcome({"the images": found}, {}), EXACT)
 
 

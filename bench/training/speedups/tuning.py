@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from bench.errors import InputError, TrainingError
-from bench.models.detector import Detector
+from bench.models.detector import Detector, NanPrediction
 from bench.progress import note
 from bench.training import memory
 from bench.training.batches import Batch, Batches
 from bench.training.optimiser import Optimiser
-from bench.training.speedups import compiled, render_cpu
+from bench.training.speedups import compiled
 from bench.training.speedups.choice import Speedups
 from bench.training.speedups.compiled import Compiled
 from bench.training.speedups.replay import Replay
@@ -31,8 +31,7 @@ class Tuning:
         self.speedups, self.model, self.batches = speedups, model, batches
         self.step_seconds = 0.0  # the median of the last epoch
         self._plain_learn = partial(_learn, model, optimiser, speedups)
-        if speedups.kernels:
-            batches.render = render_cpu.render
+        batches.render = speedups.renderer()
         if speedups.compiled:
             self._compile()
         self._wrap_steps()
@@ -80,7 +79,7 @@ class Tuning:
             speedups = replace(speedups, may_compile=False)
         if isinstance(error, Unsound):
             return speedups.without(error.speedup, str(error))
-        if isinstance(error, InputError | TrainingError | OSError):
+        if isinstance(error, InputError | TrainingError | OSError) and not isinstance(error, NanPrediction):
             return None
         if not isinstance(error, torch.OutOfMemoryError):
             return speedups.after(error)
@@ -104,7 +103,8 @@ class Tuning:
 
     def _compile(self) -> None:
         compiled.compile_in_place(self.model.compilable())
-        self.batches.render = compiled.compile_function(self.batches.render)
+        if not self.speedups.kernels:
+            self.batches.render = compiled.compile_function(self.batches.render)
 
     def _wrap_steps(self) -> None:
         self.learn = self._wrapped(self._plain_learn, self.model)

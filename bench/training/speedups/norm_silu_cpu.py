@@ -12,16 +12,14 @@ from numba import prange
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from bench.models.blocks import Conv
+from bench.training.speedups.fusing import FusedConv
 from bench.training.speedups.kernels import bits, inlined, load, parallel, serial, store
 
 F = np.float32
 LINE, PARTS = 512, 16  # about how many values a line has; the shares of the work, whatever the number of threads
 
 
-class FusedConv(Conv):
-    norm: Any
-
+class CpuConv(FusedConv):
     def forward(self, x: Tensor) -> Tensor:
         x, norm = self.conv(x), self.norm
         with torch._C.DisableTorchFunction():  # the guard on precision would look at each of many trivial calls
@@ -33,14 +31,6 @@ class FusedConv(Conv):
                 _activate(_flat(x), _flat(y := torch.empty_like(x)), *learnt, norm.eps)
                 return y
         return nn.functional.silu(norm(x))
-
-
-def fuse_activations(model: nn.Module, is_wanted: bool = True) -> None:
-    """Or undo that. The model keeps its tensors and their names."""
-    for block in model.modules():
-        if type(block) in (Conv, FusedConv) and type(norm := block.norm) is nn.BatchNorm2d:
-            is_usual = norm.affine and norm.track_running_stats and norm.momentum is not None
-            block.__class__ = FusedConv if is_wanted and is_usual else Conv
 
 
 def _flat(x: Tensor) -> np.ndarray:
