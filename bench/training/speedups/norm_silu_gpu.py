@@ -128,12 +128,12 @@ def _store_sums(sums, first, second, WIDTH: tl.constexpr):
 def _sum_moments(x, sums, rows, WIDTH: tl.constexpr):
     """Measured from the middle row, so that a large mean does not swallow the variance in float32."""
     channels = tl.num_programs(0) * WIDTH
-    _, channel = _tile(tl.program_id(1), tl.program_id(0), WIDTH)
+    channel = _tile(0, tl.program_id(0), WIDTH)[1]
     origin = tl.load(x + tl.cast(rows // 2, tl.int64) * channels + channel).to(tl.float32)
     first = tl.zeros((TILE // WIDTH, WIDTH), tl.float32)
     second = tl.zeros((TILE // WIDTH, WIDTH), tl.float32)
     for index in range(tl.program_id(1), tl.cdiv(rows, TILE // WIDTH), tl.num_programs(1)):
-        row, _ = _tile(index, tl.program_id(0), WIDTH)
+        row = _tile(index, tl.program_id(0), WIDTH)[0]
         value = tl.load(x + row * channels + channel, row < rows).to(tl.float32)
         apart = tl.where(row < rows, value - origin, 0.0)
         first += apart

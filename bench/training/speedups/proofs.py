@@ -7,7 +7,7 @@ the tuned one's output after every layer. Each layer is then compared on equal i
 import copy
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -69,8 +69,12 @@ def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
     try:
         _prove_network("precision", speedups, model, batch)
         return speedups
-    except Unsound:
-        pass
+    except Unsound as error:
+        without_kernels = speedups.without("kernels", str(error))
+    if speedups.kernels and without_kernels.channels_last:  # as on a GPU, where the layout needs no kernels of ours
+        with suppress(Unsound):
+            _prove_network("precision", without_kernels, model, batch)
+            return without_kernels
     plain = Speedups(speedups.device)
     _gradients(_copy_for(plain, model), plain, batch, seed=0)  # raises if the fault is the model's own
     if speedups.channels_last:
