@@ -58,6 +58,7 @@ def test_every_family_trains_validates_resumes_and_predicts(name, make_job, scen
     run, is_static = job.finished(), name != "faster-rcnn"
     assert "going on after epoch 1" in (run.folder / "log.txt").read_text() and len(run.record["history"]) == 3
     assert (used["given_up"], used["resident"], used["replayed"], replays[0] > 0) == ({}, True, is_static, is_static)
+    assert used["kernels"] == (torch.cuda.get_device_capability()[0] >= 8)
     assert used["dtype"] == ("torch.bfloat16" if torch.cuda.get_device_capability()[0] >= 8 else "torch.float16")
     assert len(bench.predict(run, scenes / "JPEGImages", device="cuda").images) == 22
 
@@ -189,5 +190,6 @@ def test_a_long_run_without_a_compiler_keeps_its_graphs(make_job, monkeypatch, t
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
     monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
     used = used_by(make_job(epochs=3))
-    assert (list(used["given_up"]), used["replayed"]) == (["compiled"], True)
+    given_up = used["given_up"].keys() - {"kernels"}  # they stay if an earlier test has built them
+    assert (given_up, used["replayed"], used["channels_last"]) == ({"compiled"}, True, True)
     assert "no-gcc" in used["given_up"]["compiled"]

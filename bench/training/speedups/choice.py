@@ -1,6 +1,7 @@
 """Which speed-ups a device gets, and what is left when one is given up."""
 
 import ctypes
+import os
 import platform
 import re
 import sys
@@ -64,6 +65,7 @@ class Speedups:
             torch.backends.cudnn.benchmark = training
             is_ampere = torch.cuda.get_device_capability(device)[0] >= 8
             has_triton = is_ampere and find_spec("triton") is not None
+            os.environ.setdefault("TRITON_DEFAULT_FP_FUSION", "1")  # its default, of which Triton 3.9 warns if unset
             reduced = torch.bfloat16 if is_ampere else torch.float16
             return cls(
                 device,
