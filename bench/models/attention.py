@@ -8,8 +8,8 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 def attend(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     """softmax(scale · Q Kᵀ) V on (B, heads, positions, channels), without ever holding the positions² weights."""
     channels = value.shape[-1]
-    # The fused kernels want widths in eights, and a CPU's wants them equal. A count of operations sees no padding.
-    if not torch.jit.is_tracing():
+    # The fused kernels want widths in eights, and a CPU's wants them equal. A count of MACs turns fast paths off.
+    if torch.backends.mha.get_fastpath_enabled():
         widths = [-(-each.shape[-1] // 8) * 8 for each in (query, key, value)]
         widths = [max(widths)] * 3 if query.is_cpu else widths
         query, key, value = (

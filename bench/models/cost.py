@@ -1,20 +1,17 @@
-"""Parameters and operations of a model, counted by fvcore."""
+"""Parameters and operations of a model."""
 
 import copy
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 from torch import nn
 
 from bench.errors import InputError
-from bench.models import products
 from bench.models.blocks import fuse
 from bench.models.blueprint import Blueprint
+from bench.models.macs import count
 
-CONVENTION = "FLOPs = 2 × multiply-accumulates (MACs), counted by fvcore on one image, with BatchNorm fused"
+CONVENTION = "FLOPs = 2 × multiply-accumulates (MACs) on one image, with BatchNorm fused"
 
 
 @dataclass(frozen=True)
@@ -34,16 +31,7 @@ def measure(model: nn.Module, size: int) -> Cost:
     fused = copy.deepcopy(model)
     fuse(fused)
     image = torch.zeros(1, 3, size, size, device=next(fused.parameters()).device)
-    # torch.jit, which fvcore uses, warns that it is deprecated.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _without_fast_paths():
-        from fvcore.nn import FlopCountAnalysis  # slow to import, and a study has its counts cached
-
-        analysis = FlopCountAnalysis(fused, image).set_op_handle(**products.HANDLES)
-        analysis.set_op_handle("aten::unflatten", None)  # a view, like those that fvcore passes over itself
-        analysis.set_op_handle("aten::batch_norm", None)  # outside our own blocks, it could be fused just as well
-        analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False)
-        macs = int(analysis.total())
-    uncounted = {name.removeprefix("aten::"): calls for name, calls in sorted(analysis.unsupported_ops().items())}
+    macs, uncounted = count(fused, image)
     megabytes = 2 * sum(tensor.numel() for tensor in model.state_dict().values()) / 1e6
     return Cost(size, _parameters(model), _parameters(fused), macs, 2 * macs, 2 * macs / 1e9, megabytes, uncounted)
 
@@ -65,14 +53,3 @@ def check_scale(classes: int, size: int) -> None:
 
 def _parameters(model: nn.Module) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
-
-
-@contextmanager
-def _without_fast_paths() -> Iterator[None]:
-    """On their fast paths, MultiheadAttention and TransformerEncoderLayer are each one operation without a count."""
-    was_enabled = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    try:
-        yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(was_enabled)

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from bench.checking import doctor
 from bench.cli import app
 from bench.training import devices
-from bench.training.speedups import norm_silu, tuning
+from bench.training.speedups import norm_silu_cpu, tuning
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def test_a_sound_machine_is_ready_and_its_summary_names_no_folder(tmp_path):
 
 
 def test_a_speedup_that_is_given_up_is_named(monkeypatch):
-    monkeypatch.setattr(norm_silu, "_gradients", lambda *_: 1 / 0)
+    monkeypatch.setattr(norm_silu_cpu, "_gradients", lambda *_: 1 / 0)
     checkup = doctor.doctor("cpu")
     assert checkup.passed and "ZeroDivisionError" in checkup.trials[1].notices[0]
 

@@ -89,6 +89,26 @@ def test_products(function, shapes, expected):
     assert macs(function, *shapes) == expected
 
 
+@pytest.mark.parametrize(
+    ("layer", "expected"),
+    [
+        (nn.Conv2d(3, 6, 3, stride=2, padding=1, groups=3), 4 * 4 * 6 * 9),
+        (nn.Conv2d(3, 5, 3, padding="same", padding_mode="reflect"), 8 * 8 * 5 * 3 * 9),
+        (nn.ConvTranspose2d(3, 5, 2, stride=2), 8 * 8 * 3 * 5 * 4),
+        (nn.Sequential(nn.Flatten(2), nn.Conv1d(3, 2, 5)), 60 * 2 * 3 * 5),
+        (nn.Upsample(scale_factor=2), 3 * 16 * 16),
+        (nn.Upsample(scale_factor=2, mode="bilinear"), 4 * 3 * 16 * 16),
+        (nn.AdaptiveAvgPool2d(1), 3 * 8 * 8),
+        (nn.GroupNorm(1, 3), 5 * 3 * 8 * 8),
+        (nn.InstanceNorm2d(3), 4 * 3 * 8 * 8),
+        (nn.LayerNorm(8, elementwise_affine=False), 4 * 3 * 8 * 8),
+    ],
+)
+def test_layers(layer, expected):
+    cost = measure(nn.Sequential(layer, nn.PReLU()), 8)
+    assert (cost.macs, cost.uncounted) == (expected, {"prelu": 1})
+
+
 TOKENS, CHANNELS, HIDDEN = 6, 8, 20
 ATTENTION = 4 * TOKENS * CHANNELS**2 + 2 * TOKENS**2 * CHANNELS  # four projections, Q Kᵀ, and the weights with V
 
