@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from bench.data.cache import cached
 from bench.data.dataset import Dataset
+from bench.data.images import stated_conversion
 from bench.errors import InputError
 from bench.files import digest, partial_files, write_json
 from bench.models.blueprint import Blueprint
@@ -122,7 +123,7 @@ class Job:
             lock.release()
 
     def _train(self, device: torch.device, title: str) -> Run:
-        folder = self.folder
+        folder, conversion = self.folder, stated_conversion(self.dataset.images)
         record = {
             "format": runs.FORMAT,
             "model": self.blueprint.name,
@@ -131,6 +132,7 @@ class Job:
                 "name": self.dataset.name,
                 "fingerprints": self.dataset.fingerprints,
                 "notices": [str(notice) for notice in self.dataset.notices],
+                "conversion": conversion and conversion.to_json(),
             },
             "seed": self.seed,
             "identity": self.identity,
