@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from bench.cli import data, models, scoring, studies
+from bench.cli import data, failures, models, scoring, studies
 from bench.errors import InputError, TrainingError
 
 command: Callable[..., None]
@@ -66,7 +66,11 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app()
-    except (InputError, TrainingError, OSError) as error:
-        print(error, file=sys.stderr)
+        try:
+            app()
+        finally:
+            sys.stdout.flush()  # or a full disk would show only at exit, as a traceback
+    except (InputError, TrainingError, OSError, MemoryError) as error:
+        print(failures.explained(error), file=sys.stderr)
+        failures.drop_unwritable_output()
         sys.exit(1 if isinstance(error, TrainingError) else 2)

@@ -76,7 +76,7 @@ def predict(
     from bench.data.predictions import check_target
     from bench.progress import note
 
-    check_target(out, format)
+    check_target(out and out.expanduser(), format)
     predictions = bench.predict(run, images, split, options.parsed(settings), tile, gap, merge, device, workspace)
     note(f"{len(predictions.detections):,} detections in {len(predictions.images):,} images.")
     print(predictions.save(out, format))

@@ -14,11 +14,16 @@ PROTOCOLS = "coco, aitod, yolov5, ultralytics, visdrone, dota, dota-v1.5 or voc"
 DEFAULT = "By default the dataset's own, or else aitod."
 
 Truth = Annotated[str, Argument(help="A dataset's name or folder, a data.yaml or a COCO file.")]
-Predictions = Annotated[Path, Argument(help="COCO JSON, or a folder or zip of YOLO, VisDrone or DOTA text files.")]
+Predictions = Annotated[
+    Path, Argument(help="COCO JSON, CSV, a run's folder, or a folder or zip of YOLO, VisDrone or DOTA text files.")
+]
 Protocol = Annotated[str | None, Option(help=f"{PROTOCOLS}. {DEFAULT}")]
 Split = Annotated[str | None, Option(help="By default test, or else val.")]
 FirstClass = Annotated[
     int | None, Option(metavar="N", help="The number that the predictions give to the truth's first class.")
+]
+AsWritten = Annotated[
+    bool, Option("--as-written", help="Score the file even if its boxes show that it was meant otherwise.")
 ]
 
 
@@ -31,13 +36,23 @@ def score(
     split: Split = None,
     reference: Annotated[bool, Option("--reference", help="Also run pycocotools. Exits 1 if it disagrees.")] = False,
     first_class: FirstClass = None,
+    as_written: AsWritten = False,
     as_json: options.Json = False,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Score predictions, from bench or any other framework."""
     from bench.reporting.score_tables import scores_table
 
-    scores = bench.score(truth, predictions, protocol, split, workspace, reference=reference, first_class=first_class)
+    scores = bench.score(
+        truth,
+        predictions,
+        protocol,
+        split,
+        workspace,
+        reference=reference,
+        first_class=first_class,
+        as_written=as_written,
+    )
     if as_json:
         print(json.dumps({name: each.to_json() for name, each in scores.items()}))
     else:
@@ -55,6 +70,7 @@ def compare(
     resamples: Annotated[int, Option(help="How often the images are drawn anew.")] = 1000,
     seed: Annotated[int, Option(help="Decides the draws.")] = 0,
     first_class: FirstClass = None,
+    as_written: AsWritten = False,
     as_json: options.Json = False,
     workspace: options.Workspace = HERE,
 ) -> None:
@@ -62,7 +78,16 @@ def compare(
     from bench.reporting.score_tables import comparison_table
 
     comparison = bench.compare(
-        truth, a, b, protocol, split, workspace, resamples=resamples, seed=seed, first_class=first_class
+        truth,
+        a,
+        b,
+        protocol,
+        split,
+        workspace,
+        resamples=resamples,
+        seed=seed,
+        first_class=first_class,
+        as_written=as_written,
     )
     if as_json:
         print(json.dumps(comparison.to_json()))
@@ -82,15 +107,25 @@ def diagnose(
         Path | None, Option(metavar="FOLDER", help="For the figures. By default, in reports/diagnoses/.")
     ] = None,
     first_class: FirstClass = None,
+    as_written: AsWritten = False,
     as_json: options.Json = False,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Show what went wrong, by class and size, with curves and sweeps."""
     from bench.progress import note
+    from bench.reporting.score_plots import check_folder
     from bench.reporting.score_tables import diagnosis_table
 
+    check_folder(out)
     diagnosis = bench.diagnose(
-        truth, predictions, protocol, split, workspace, confidence=confidence, first_class=first_class
+        truth,
+        predictions,
+        protocol,
+        split,
+        workspace,
+        confidence=confidence,
+        first_class=first_class,
+        as_written=as_written,
     )
     print(json.dumps(diagnosis.to_json()) + "\n" if as_json else diagnosis_table(diagnosis), end="", flush=True)
     note(f"The figures are in {bench.plot_diagnosis(diagnosis, out, workspace)[0].parent}.")

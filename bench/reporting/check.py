@@ -3,13 +3,13 @@
 from bench.checking.gate import Check, run_check
 from bench.files import write_text
 from bench.reporting.formats import Panel, Table
-from bench.workspace import Location
+from bench.workspace import Location, keep_out_of_git
 
 
 def check(update: bool = False, seed: int = 0, workspace: Location = ".") -> Check:
     """Measure anew and compare with the baseline or, with `update`, replace it. Writes `reports/check/summary.md`."""
     result = run_check(update, seed, workspace)
-    write_text(result.folder / ".gitignore", "summary.md\n")
+    keep_out_of_git(result.folder, "summary.md")
     write_text(result.folder / "summary.md", summary(result).render("md"))
     return result
 

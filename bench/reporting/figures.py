@@ -1,5 +1,7 @@
 """How every figure is styled and saved."""
 
+import io
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from textwrap import fill
@@ -11,23 +13,42 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bench.files import atomic
+from bench.reporting import fonts
+from bench.scoring.confusion import Confusion
 from bench.studies.results import Study
 
 # Okabe and Ito's colours, which stay apart under colour blindness. The dashes do the same in greyscale.
 COLOURS = ("#000000", "#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#56B4E9")
 DASHES = ("-", "--", "-.", ":")
+# A dollar sign in a user's name is not mathematics, and publishers refuse the default Type 3 fonts.
+STYLE: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "font.size": 9}
 
 
-def save(draw: Callable[[], Figure], folder: Path, name: str) -> list[Path]:
-    """Draw a figure in our style, and save it as PNG and PDF."""
-    paths = [folder / f"{name}.{suffix}" for suffix in ("png", "pdf")]
-    # A dollar sign in a user's name is not mathematics, and publishers refuse the default Type 3 fonts.
-    with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "font.size": 9}):
+def save(draw: Callable[[], Figure], folder: Path, name: str, maker: str = "bench") -> list[Path]:
+    """Draw a figure in our style, and save it as PNG and PDF. Each names its `maker` in its metadata."""
+    paths = files_of(folder, name)
+    metadata = {".png": {"Software": maker}, ".pdf": {"Creator": maker, "CreationDate": None}}
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # one notice says so for all
         figure = draw()
+        if fallbacks := fonts.fallbacks_for(figure):
+            matplotlib.rcParams["font.family"] = [fonts.DEFAULT, *fallbacks]
+            figure = draw()
         for path in paths:
+            content = io.BytesIO()  # on a full disk, the PDF backend hides the cause behind an error of its own
+            figure.savefig(content, format=path.suffix[1:], dpi=200, metadata=metadata[path.suffix])
             with atomic(path) as partial:
-                figure.savefig(partial, dpi=200, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+                partial.write_bytes(content.getvalue())
     return paths
+
+
+def files_of(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}.{suffix}" for suffix in ("png", "pdf")]
+
+
+def is_made_by(maker: str, path: Path) -> bool:
+    content = path.read_bytes() if path.is_file() else b""
+    return f"Software\0{maker}".encode() in content or f"/Creator ({maker})".encode() in content
 
 
 def captioned(title: str, caption: str, width: float, height: float) -> Figure:
@@ -57,13 +78,14 @@ def shortened(name: str, most: int = 24) -> str:
     return name if len(name) <= most else f"{name[: most - 1]}…"
 
 
-def draw_confusion(axes: Axes, matrix: np.ndarray, labels: Sequence[int], classes: Sequence[str]) -> None:
-    """Some classes of a matrix whose last row and column are the background."""
-    shares, cells = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1), np.ix_([*labels, -1], [*labels, -1])
-    axes.imshow(shares[cells], cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(matrix[cells]):
+def draw_confusion(axes: Axes, confusion: Confusion, labels: Sequence[int], classes: Sequence[str]) -> None:
+    """Some classes, and the background."""
+    matrix = confusion.matrix(labels)
+    shares = matrix / np.maximum(confusion.by_true[[*labels, -1], None], 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(matrix):
         if count:
-            colour = "white" if shares[cells][row, column] > 0.55 else "black"
+            colour = "white" if shares[row, column] > 0.55 else "black"
             axes.text(column, row, f"{count:,}", color=colour, fontsize=7, ha="center", va="center")
     names = [shortened(classes[label]) for label in labels]
     axes.set_xticks(range(len(names) + 1), [*names, "(missed)"], rotation=45, ha="right", rotation_mode="anchor")

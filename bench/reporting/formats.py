@@ -4,10 +4,13 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
+
+from rich.cells import cell_len
 
 from bench.errors import unknown
 
@@ -55,11 +58,10 @@ class Table:
 def _text(table: Table) -> str:
     blocks = ["\n".join(fill(line, LINE) for line in table.caption)]
     for panel in table.panels:
-        widths = [max(map(len, column)) for column in zip(panel.header, *panel.rows, strict=True)]
+        widths = [max(map(cell_len, column)) for column in zip(panel.header, *panel.rows, strict=True)]
         lines = [
             "  ".join(
-                cell.rjust(widths[column]) if column in panel.numeric else cell.ljust(widths[column])
-                for column, cell in enumerate(row)
+                _padded(cell, widths[column], column in panel.numeric) for column, cell in enumerate(row)
             ).rstrip()
             for row in (panel.header, ["-" * width for width in widths], *panel.rows)
         ]
@@ -73,6 +75,12 @@ def _text(table: Table) -> str:
         )
     )
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _padded(cell: str, width: int, on_the_left: bool) -> str:
+    """A Chinese character takes two columns of a terminal."""
+    padding = " " * (width - cell_len(cell))
+    return padding + cell if on_the_left else cell + padding
 
 
 def _markdown(table: Table) -> str:
@@ -120,7 +128,20 @@ def _latex(table: Table) -> str:
         lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
         lines.append(r"\end{tabular}}\par")
     lines += [rf"\smallskip{{\footnotesize {' '.join(table.notes).translate(_LATEX)}\par}}", r"\end{table*}"]
+    lines[1:1] = _for_other_scripts("".join(lines))
     return "\n".join(lines).replace("--", "-{}-") + "\n"
+
+
+def _for_other_scripts(text: str) -> list[str]:
+    """A comment on what else the document needs. pdfLaTeX stops at a letter that is not Latin."""
+    scripts = {unicodedata.name(letter, "").split(" ")[0] for letter in set(text) if letter.isalpha()}
+    if scripts & {"HANGUL"}:
+        return [r"% Its Korean needs \usepackage{kotex}, and XeLaTeX"]
+    if scripts & {"CJK", "HIRAGANA", "KATAKANA"}:
+        return [r"% Its Chinese or Japanese needs \usepackage{xeCJK}, and XeLaTeX"]
+    if scripts - {"LATIN", "MICRO"}:
+        return [r"% Its names need \usepackage{fontspec} with a font that has their letters, and XeLaTeX"]
+    return []
 
 
 def _csv(table: Table) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bench.reporting.formats import Panel
-from bench.studies.metrics import metric_named
+from bench.studies.metrics import metric_named, protocol_of
 from bench.studies.results import Study
 from bench.studies.verdicts import Cell, Layout, departures, metrics_of
 
@@ -38,7 +38,8 @@ def of_rows(study: Study, layout: Layout, found: list[Cell], protocol: str) -> l
         title = f"{what} in percent, and gains in points over {first}."
         if reasons := departures(study, layout, protocol):
             title += f" They are not comparable with the paper's: {'; '.join(reasons)}."
-        panels.append(_grid(title, study, layout, at, layout["rows"], [name for name in metrics if name not in counts]))
+        scores = {name: _heading(study, name, protocol) for name in metrics if name not in counts}
+        panels.append(_grid(title, study, layout, at, layout["rows"], scores))
     if counts and any(study.results["rows"][row]["cost"] for row in layout["rows"]):
         panels.append(_counts(study, layout, at, counts))
     is_shown = {cell: cell.metric in metrics and cell.over in (None, first) for cell in found if cell.claim}
@@ -49,8 +50,18 @@ def of_rows(study: Study, layout: Layout, found: list[Cell], protocol: str) -> l
     return panels
 
 
-def _grid(title: str, study: Study, layout: Layout, at: Grid, rows: list[str], metrics: list[str]) -> Panel:
-    """Three columns a metric: our value, our gain, and the paper's of either. A table of classes lies on its side."""
+def _heading(study: Study, name: str, protocol: str) -> str:
+    """It names the protocol, where another stands in for the table's."""
+    metric = metric_named(name)
+    giver = protocol_of(metric, protocol, study.all_runs)
+    return metric.heading if metric.protocol or giver == protocol else f"{metric.heading} ({giver})"
+
+
+def _grid(title: str, study: Study, layout: Layout, at: Grid, rows: list[str], metrics: dict[str, str]) -> Panel:
+    """Three columns for each metric and its heading: our value, our gain, and the paper's of either.
+
+    A table of classes lies on its side.
+    """
 
     def texts(row: str, metric: str) -> list[str]:
         value, gain = at[row, metric, None], at.get((row, metric, layout["rows"][0]))
@@ -58,12 +69,14 @@ def _grid(title: str, study: Study, layout: Layout, at: Grid, rows: list[str], m
         return [_measured(value), _measured(gain), f"{_claimed(value)}{mark} {_claimed(gain)}".strip()]
 
     best = {(row, metric) for metric in metrics for row in _best_rows(at, rows, metric)}
+    is_of_scores = not all(metric_named(name).is_count for name in metrics)
+    labels = [f"{row} (stale)" if is_of_scores and study.is_stale(row) else row for row in rows]
     if "classes" in layout["metrics"]:
-        corner, groups, starts = ["Class"], rows, [[metric_named(name).heading] for name in metrics]
+        corner, groups, starts = ["Class"], labels, [[heading] for heading in metrics.values()]
         keys = [[(row, metric) for row in rows] for metric in metrics]
     else:
-        corner, groups = ["Row", "Changes"], [metric_named(name).heading for name in metrics]
-        starts = [[row, _about(study.results["rows"][row])] for row in rows]
+        corner, groups = ["Row", "Changes"], list(metrics.values())
+        starts = [[label, _about(study.results["rows"][row])] for label, row in zip(labels, rows, strict=True)]
         keys = [[(row, metric) for metric in metrics] for row in rows]
         if len({about for _, about in starts}) == 1 or not study.is_a_papers:
             corner, starts = corner[:1], [start[:1] for start in starts]
@@ -114,7 +127,7 @@ def _counts(study: Study, layout: Layout, at: Grid, metrics: list[str]) -> Panel
         trained not in (None, cost),
     )
     title += f" The last two columns are the models that were scored: {_scale(trained)}." if is_other else ""
-    panel = _grid(title, study, layout, at, list(rows), metrics)
+    panel = _grid(title, study, layout, at, list(rows), {name: metric_named(name).heading for name in metrics})
     if is_other:
         panel.header.extend(["Scored: params (M)", "GFLOPs"])
         for texts, row in zip(panel.rows, rows.values(), strict=True):

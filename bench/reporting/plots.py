@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from bench.errors import InputError, unknown
 from bench.reporting import picture_plots, result_plots, training_plots
 from bench.reporting.figures import save
-from bench.studies.results import ARRAYS, Study, find_study
-from bench.workspace import Location
+from bench.studies.results import ARRAYS, FROM_ARRAYS, WITH_PIXELS, Study, find_study
+from bench.workspace import Location, keep_out_of_git
 
 FIGURES: dict[str, Callable[[Study, str], Figure]] = {
     "loss": training_plots.loss,
@@ -35,13 +35,15 @@ def plot_of(study: Study, name: str) -> list[Path]:
         raise unknown("plot", name, study.results["plots"])
     if reason := why_not(study, name):
         raise InputError(f"There is nothing to plot: {reason}. {study.caption()}")
+    if name in FROM_ARRAYS:
+        keep_out_of_git(study.folder, *WITH_PIXELS)
     return save(lambda: FIGURES[name](study, name), study.folder, name)
 
 
 def why_not(study: Study, name: str) -> str | None:
     data = study.results["data"]
     if not data or not (name == "sizes" or study.drawn_rows(name)):
-        return "no row has been trained"
+        return "every row's result is stale" if study.trained_rows else "no row has been trained"
     if study.lacks_arrays(name):
         return f"{study.folder / ARRAYS} is missing"
     if name == "occluded" and not data["shown"]["occluded"]:

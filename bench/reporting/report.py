@@ -9,25 +9,28 @@ import jinja2
 from bench import papers
 from bench.errors import InputError
 from bench.files import write_json, write_text
+from bench.progress import note
 from bench.reporting import panels
 from bench.reporting.plots import plot_of, why_not
 from bench.reporting.tables import table_of
+from bench.stored import DamagedFile
+from bench.studies import caveats
 from bench.studies.metrics import METRICS, values_of
-from bench.studies.results import Study, list_studies
+from bench.studies.results import Study, studies_in
 from bench.studies.verdicts import cells
-from bench.workspace import Location, Workspace
+from bench.workspace import Location, Workspace, keep_out_of_git
 
 VERDICTS = ("matches", "differs", "inconclusive", "not comparable", "not run")
+TITLE = b"<title>Which claims hold</title>"
 
 
 def report(workspace: Location = ".") -> Path:
     """Write `reports/index.html`. A paper's smoke test or bare counts are shown only where it has nothing better."""
     papers.look_in(workspace)
-    everything, sections = list_studies(workspace), []
-    if not everything:
-        raise InputError(
-            f"There are no results in {Workspace(workspace).reports} yet. Make some with 'bench reproduce'."
-        )
+    everything, sections = studies_in(workspace), []
+    path = Workspace(workspace).reports / "index.html"
+    if path.exists() and TITLE not in path.read_bytes():
+        raise InputError(f"{path} exists, and is not bench's report. Move it away, or give another --workspace.")
     for name in dict.fromkeys([*papers.installed(), *(study.results["paper"] for study in everything)]):
         own = sorted(
             (each for each in everything if each.results["paper"] == name), key=lambda s: s.fitness(None), reverse=True
@@ -40,7 +43,7 @@ def report(workspace: Location = ".") -> Path:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    path = Workspace(workspace).reports / "index.html"
+    keep_out_of_git(path.parent, f"/{path.name}")  # it shows some of the data's images
     write_text(path, template.render(papers=sections, verdicts=VERDICTS))
     return path
 
@@ -58,12 +61,7 @@ def _claims(studies: list[Study]) -> dict[str, list[list[str]]]:
 
 
 def _study(study: Study) -> dict[str, Any]:
-    results, figures = study.results, []
-    for name, layout in results["plots"].items():
-        if not why_not(study, name):
-            path = study.folder / f"{name}.png"
-            content = (path if path.exists() else plot_of(study, name)[0]).read_bytes()
-            figures.append({"title": layout["title"], "png": base64.b64encode(content).decode()})
+    results = study.results
     runs = [
         [label, str(run["seed"]), run["key"] or f"attached: {run['file']}", *_machine(run.get("environment"))]
         for label, row in results["rows"].items()
@@ -74,11 +72,30 @@ def _study(study: Study) -> dict[str, Any]:
     return {
         "name": study.name,
         "caption": study.caption(),
+        "leak_check": caveats.leak_check(study),
+        "leaks": study.leaks,
         "results": results,
         "tables": tables,
-        "figures": figures,
+        "figures": _figures(study),
         "runs": runs,
     }
+
+
+def _figures(study: Study) -> list[dict[str, str]]:
+    figures, damage = [], None
+    for name, layout in study.results["plots"].items():
+        path = study.folder / f"{name}.png"
+        try:
+            if why_not(study, name):
+                continue
+            content = (path if path.exists() else plot_of(study, name)[0]).read_bytes()
+        except DamagedFile as error:
+            damage = error
+            continue
+        figures.append({"title": layout["title"], "png": base64.b64encode(content).decode()})
+    if damage:
+        note(f"The report lacks some figures. {damage}")
+    return figures
 
 
 def _machine(environment: dict[str, Any] | None) -> list[str]:
@@ -99,6 +116,6 @@ def write_metrics(study: Study) -> None:
             if (values := values_of(row, METRICS[name], study.results["protocol"]))
         }
         for label, row in study.results["rows"].items()
-        if row["runs"]
+        if row["runs"] and not study.is_stale(label)
     }
     write_json(study.folder / "metrics.json", means)

@@ -6,14 +6,16 @@ from typing import Any
 from filelock import FileLock
 
 from bench import papers
+from bench.data.leakage import LeakCheck, check_leaks
 from bench.errors import InputError
 from bench.files import write_text
 from bench.progress import note, track
 from bench.reporting.plots import plot_of, why_not
 from bench.reporting.report import write_metrics
 from bench.reporting.tables import table_names, table_of
+from bench.studies.attached import Attached, Attachments, read_attached
 from bench.studies.exhibits import as_paper
-from bench.studies.gather import Attachments, gather, score_attached
+from bench.studies.gather import gather
 from bench.studies.launch import Where, train
 from bench.studies.measuring import Judge
 from bench.studies.plan import StudyPlan, datasets_of, how_to_get, paper_named, plan_studies
@@ -90,8 +92,8 @@ def study(
 def _run_studies(plans: list[StudyPlan], where: Where, attach: Attachments) -> tuple[Study, Exception | None]:
     """The first study, with every run that succeeded, and the error for any run of them all that did not."""
     main, *others = plans
-    judge = _judge(main, where)
-    attached = score_attached(main, judge, attach)  # first, so that a bad file costs no training
+    attached = read_attached(main, attach)  # first, so that a bad file costs no training
+    leak_checks = [_checked_for_leaks(plan) for plan in plans]
     if main.quick:
         note("This is a smoke test: narrow models, easy synthetic frames and a short schedule.")
 
@@ -101,19 +103,26 @@ def _run_studies(plans: list[StudyPlan], where: Where, attach: Attachments) -> t
         if not plan.missing:
             failure = train(plan, where) or failure
 
-    result = _gather_and_render(main, judge, attached)
-    for plan in others:
-        _gather_and_render(plan, _judge(plan, where), {})
+    result = _gather_and_render(main, where, attached, leak_checks[0])
+    for plan, leak_check in zip(others, leak_checks[1:], strict=True):
+        _gather_and_render(plan, where, {}, leak_check)
     return result, failure
 
 
-def _judge(plan: StudyPlan, where: Where) -> Judge | None:
-    return Judge(plan.truth, plan.source["protocol"], where.checked()) if plan.dataset else None
+def _checked_for_leaks(plan: StudyPlan) -> LeakCheck | None:
+    if plan.dataset is None:
+        return None
+    leak_check = check_leaks(plan.dataset, plan.workspace)
+    note(f"{plan.dataset.name} was checked for leaks. {leak_check.sentence}")
+    return leak_check
 
 
-def _gather_and_render(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> Study:
+def _gather_and_render(
+    plan: StudyPlan, where: Where, attached: dict[str, list[Attached]], leak_check: LeakCheck | None
+) -> Study:
+    judge = Judge(plan.truth, plan.source["protocol"], where.checked()) if plan.dataset else None
     with FileLock(plan.workspace.cache / f"study-{plan.paper}-{plan.name}.lock"):
-        result = gather(plan, judge, attached)
+        result = gather(plan, judge, attached, leak_check)
         _render(result)
     return result
 

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bench.reporting.figures import COLOURS, draw_confusion, line_style, plain, shortened, study_figure
+from bench.scoring.confusion import Confusion
+from bench.studies import caveats
 from bench.studies.intervals import estimate
 from bench.studies.metrics import CONFIDENCE, METRICS, values_of
 from bench.studies.results import Study
@@ -15,9 +17,13 @@ MOST_CLASSES = 11
 MARKERS = "osD^v"
 
 
+def _confusion_of(study: Study, row: str) -> Confusion:
+    return Confusion.from_json(study.runs(row)[0]["confusion"], len(study.results["data"]["classes"]))
+
+
 def _commonest(study: Study, row: str) -> tuple[list[int], str]:
     """The labels of the classes to draw, and what a caption must say of the others."""
-    objects = np.array(study.runs(row)[0]["confusion"])[:-1].sum(axis=1)
+    objects = _confusion_of(study, row).by_true[:-1]
     labels = sorted(label for label in np.argsort(-objects, kind="stable")[:MOST_CLASSES].tolist() if objects[label])
     left_out = int(np.count_nonzero(objects)) - len(labels)
     return labels, f" The {left_out:,} rarest classes are not drawn." * (left_out > 0)
@@ -57,7 +63,7 @@ def confusion(study: Study, name: str) -> Figure:
         study, name, caption, max(5.5, side * columns + 0.6), side * math.ceil(len(rows) / columns) + 1
     )
     for axes, row in zip(_panels(figure, len(rows), columns), rows, strict=True):
-        draw_confusion(axes, np.array(study.runs(row)[0]["confusion"]), labels, study.results["data"]["classes"])
+        draw_confusion(axes, _confusion_of(study, row), labels, study.results["data"]["classes"])
         axes.set_title(row)
     return figure
 
@@ -72,6 +78,7 @@ def tradeoff(study: Study, name: str) -> Figure:
         else " With so few seeds, a gain cannot be told from noise."
     )
     caption += f" Time is the median for one image, with NMS ({'; '.join(sorted(timed))})."
+    caption = " ".join([caption, *caveats.classes_at_zero(study, list(rows), study.results["protocol"])])
     figure = study_figure(study, name, caption, 8.5, 4.2)
     by_cost, by_time = figure.subplots(1, 2, sharey=True)
     handles = []

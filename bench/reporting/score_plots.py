@@ -8,26 +8,46 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from bench.errors import InputError
 from bench.files import digest
-from bench.reporting.figures import COLOURS, DASHES, captioned, draw_confusion, plain, save, shortened
+from bench.reporting.figures import (
+    COLOURS,
+    DASHES,
+    captioned,
+    draw_confusion,
+    files_of,
+    is_made_by,
+    plain,
+    save,
+    shortened,
+)
 from bench.scoring.curves import HUNDREDTHS
 from bench.scoring.diagnosis import KINDS, MISSED, Diagnosis
 from bench.workspace import Location, Workspace
 
 MOST_CLASSES = 24  # a figure with more cannot be read
+MAKER = "bench diagnose"
 
 
 def plot_diagnosis(diagnosis: Diagnosis, out: Location | None = None, workspace: Location = ".") -> list[Path]:
     """Draw the errors, PR curves, confusion matrix and sweeps, each as PNG and PDF."""
     # Named by its content too, since most frameworks call every file predictions.json.
-    folder = out or Workspace(workspace).reports / "diagnoses" / f"{diagnosis.name}-{digest(diagnosis.to_json())[:6]}"
-    figures: dict[str, Callable[[Diagnosis], Figure]] = {
-        "errors": _errors,
-        "pr": _pr,
-        "confusion": _confusion,
-        "sweeps": _sweeps,
-    }
-    return [path for name, draw in figures.items() for path in save(partial(draw, diagnosis), Path(folder), name)]
+    own = Workspace(workspace).reports / "diagnoses" / f"{diagnosis.name}-{digest(diagnosis.to_json())[:6]}"
+    check_folder(out)
+    folder = Path(out).expanduser() if out else own
+    return [path for name, draw in FIGURES.items() for path in save(partial(draw, diagnosis), folder, name, MAKER)]
+
+
+def check_folder(out: Location | None) -> None:
+    """Only the figures of an earlier diagnosis may be replaced."""
+    if not out:
+        return
+    folder = Path(out).expanduser()
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. The figures need a folder.")
+    for path in (path for name in FIGURES for path in files_of(folder, name)):
+        if path.exists(follow_symlinks=False) and not is_made_by(MAKER, path):
+            raise InputError(f"{path} exists, and is not from 'bench diagnose'. Name another folder.")
 
 
 def _shown(diagnosis: Diagnosis) -> tuple[list[int], list[str], str]:
@@ -85,7 +105,7 @@ def _confusion(diagnosis: Diagnosis) -> Figure:
     caption += f" At IoU 0.5 and a score of {diagnosis.confidence:g} or more. Shading is the share of each row."
     side = 2.6 + 0.42 * max(4, len(labels))
     figure = captioned("Confusion matrix", caption, side, side)
-    draw_confusion(figure.subplots(), diagnosis.confusion, labels, diagnosis.classes)
+    draw_confusion(figure.subplots(), diagnosis.confusions, labels, diagnosis.classes)
     return figure
 
 
@@ -107,3 +127,11 @@ def _sweeps(diagnosis: Diagnosis) -> Figure:
         axes.legend(loc="upper center", ncols=3, frameon=False, fontsize=7.5, handlelength=3, columnspacing=1)
         plain(axes)
     return figure
+
+
+FIGURES: dict[str, Callable[[Diagnosis], Figure]] = {
+    "errors": _errors,
+    "pr": _pr,
+    "confusion": _confusion,
+    "sweeps": _sweeps,
+}

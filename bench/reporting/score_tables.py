@@ -7,6 +7,7 @@ from bench.scoring.compare import Comparison, Difference
 from bench.scoring.diagnosis import KINDS, NEAR, Diagnosis, size_names
 from bench.scoring.figures import Scores
 from bench.scoring.protocols import PROTOCOLS
+from bench.scoring.score import lowered_means
 
 NUMBERS = range(1, 99)
 PERCENT = "Scores are in percent. A dash means that there is no truth to measure on."
@@ -33,7 +34,7 @@ def scores_table(by_protocol: dict[str, Scores]) -> Table:
             ]
             title = f"The {name} protocol beside pycocotools. The largest difference is {each.off_reference:.1g}."
             panels.append(Panel(title, ["Figure", "bench", "pycocotools"], rows, NUMBERS))
-    return Table([], panels, [PERCENT, *notes])
+    return Table([], panels, [PERCENT, *notes, *lowered_means(by_protocol)])
 
 
 def _has_own_sizes(name: str) -> bool:
@@ -126,12 +127,15 @@ def diagnosis_table(diagnosis: Diagnosis) -> Table:
         return Panel("", [corner, *(kind.capitalize() for kind in KINDS)], cells, NUMBERS)
 
     by_class, matching = diagnosis.counts.sum(axis=1), diagnosis.matching_sweep
+    labels = diagnosis.listed_labels
     nms = [
         [f"{threshold:.1f}", *(f"{value:,}" if name == "detections" else percent(value) for name, value in row.items())]
         for threshold, row in diagnosis.nms_sweep.items()
     ]
     panels = [
-        counted("Class", [*diagnosis.classes, "all"], [*by_class, by_class.sum(axis=0)]),
+        counted(
+            "Class", [*(diagnosis.classes[label] for label in labels), "all"], [*by_class[labels], by_class.sum(axis=0)]
+        ),
         counted("Size", diagnosis.sizes, diagnosis.counts.sum(axis=0)),
         _grid(
             "AP by the IoU that a hit needs, at any confidence",

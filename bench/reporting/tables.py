@@ -6,9 +6,10 @@ from typing import Any
 from bench.errors import unknown
 from bench.reporting import panels
 from bench.reporting.formats import Table
+from bench.studies import caveats
 from bench.studies.intervals import ENOUGH_SEEDS
-from bench.studies.metrics import CONFIDENCE, metric_named
-from bench.studies.results import Study, find_study, list_studies
+from bench.studies.metrics import CONFIDENCE, metric_named, protocol_of
+from bench.studies.results import Study, best_of, studies_in
 from bench.studies.verdicts import DIRECTIONS, Cell, Layout, cells, departures
 from bench.workspace import Location
 
@@ -21,10 +22,11 @@ def table(
     workspace: Location = ".",
 ) -> Table:
     """One of a paper's tables, or `claims`, from the latest study that fits. One on its own data comes first."""
-    found = find_study(paper, study, workspace, name)
+    everything = studies_in(workspace)
+    found = best_of(everything, paper, study, name)
     if name != "claims" or study:
         return table_of(found, name, protocol)
-    studies = [each for each in list_studies(workspace) if each.results["paper"] == found.results["paper"]]
+    studies = [each for each in everything if each.results["paper"] == found.results["paper"]]
     return _claims(
         {each: max(studies, key=lambda one: one.fitness(each)) for each in found.results["tables"]}, found, protocol
     )
@@ -41,28 +43,31 @@ def table_of(study: Study, name: str, protocol: str | None = None) -> Table:
         return _claims(dict.fromkeys(study.results["tables"], study), study, protocol)
     protocol, layout = protocol or study.results["protocol"], study.results["tables"][name]
     found, caption = cells(study, layout, protocol), [f"{study.results['paper']}: {layout['title']}."]
-    records = [_record(study, name, protocol, cell) for cell in found]
+    records = _records(study, name, protocol, found)
     if layout.get("kind") == "strides":
         panel = panels.strides(layout)
         return Table(caption, [panel], records=[dict(zip(panel.header, row, strict=True)) for row in panel.rows])
     if layout.get("kind") == "data":
         return Table(caption, [panels.data(study, layout, found)], layout.get("notes", []), records)
-    notes = [*_notes(study, layout, protocol), *layout.get("notes", ()), *_metric_notes(study, layout, found)]
+    notes = [*_notes(study, layout, protocol), *layout.get("notes", ()), *_metric_notes(study, layout, found, protocol)]
     return Table([*caption, study.caption(protocol)], panels.of_rows(study, layout, found, protocol), notes, records)
 
 
 def _claims(studies: dict[str, Study], main: Study, protocol: str | None) -> Table:
     """Each table's claims, from the study that is given for it."""
     protocol, shown, reasons, records = protocol or main.results["protocol"], [], [], []
+    cautions: list[str] = []
     for name, study in studies.items():
         layout = study.results["tables"][name]
         if claims := [cell for cell in cells(study, layout, protocol) if cell.claim]:
             panel = panels.claims(layout["title"], layout, claims)
             shown.append(panel if study == main else replace(panel, title=f"{panel.title}. {study.caption(protocol)}"))
             reasons += departures(study, layout, protocol)
-            records += [_record(study, name, protocol, cell) for cell in claims]
+            records += _records(study, name, protocol, claims)
+            cautions += [*caveats.leak_check(study), *caveats.of_rows(study, layout.get("rows", ()), protocol)]
     caption = [f"{main.results['paper']}: the paper's claims.", main.caption(protocol)]
-    return Table(caption, shown, [f"Not comparable, because {reason}." for reason in dict.fromkeys(reasons)], records)
+    notes = [*(f"Not comparable, because {reason}." for reason in reasons), *cautions]
+    return Table(caption, shown, list(dict.fromkeys(notes)), records)
 
 
 def _notes(study: Study, layout: Layout, protocol: str) -> list[str]:
@@ -84,11 +89,12 @@ def _notes(study: Study, layout: Layout, protocol: str) -> list[str]:
         notes.append("With fewer than three seeds, a gain cannot be told from noise.")
     if data["other_version"]:
         notes.append(data["other_version"])
+    notes += [*caveats.leak_check(study), *caveats.of_rows(study, rows, protocol)]
     if data["also_in_val"]:
         notes.append(f"Checkpoints were chosen on {data['also_in_val']:,} of the scored images, which flatters them.")
     if data["also_in_train"]:
         notes.append(f"{data['also_in_train']:,} of the scored images are also training images.")
-    if over_cap := max((run["over_cap"][protocol] for run in runs), default=0):
+    if over_cap := max((run["over_cap"].get(protocol, 0) for run in runs), default=0):
         notes.append(f"The protocol's cap left up to {over_cap:,} of a run's lowest-scored detections unscored.")
     changed = {key: entry["value"] for key, entry in results["recipe"].items() if entry["source"] == "user"}
     notes += [f"Set by the user: {_listed(changed)}."] if changed else []
@@ -107,7 +113,7 @@ def _listed(values: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in values.items())
 
 
-def _metric_notes(study: Study, layout: Layout, found: list[Cell]) -> list[str]:
+def _metric_notes(study: Study, layout: Layout, found: list[Cell], protocol: str) -> list[str]:
     metrics, rows = (
         {metric_named(cell.metric) for cell in found},
         [study.results["rows"][row] for row in layout["rows"]],
@@ -115,6 +121,9 @@ def _metric_notes(study: Study, layout: Layout, found: list[Cell]) -> list[str]:
     sources, notes = {metric.source for metric in metrics}, []
     if any(metric.protocol for metric in metrics):
         notes.append("APvt, APt and APs are always by the aitod protocol: up to 8, 8 to 16, and 16 to 32 px.")
+    for metric in sorted(metric for metric in metrics if metric.source == "scores" and not metric.protocol):
+        if (giver := protocol_of(metric, protocol, study.all_runs)) != protocol:
+            notes.append(f"The {protocol} protocol has no {metric.heading}, so that of {giver} is shown.")
     if "extras" in sources:
         notes.append(f"Precision and recall count the detections with a score of {CONFIDENCE} or more.")
     if "history" in sources:
@@ -128,6 +137,13 @@ def _metric_notes(study: Study, layout: Layout, found: list[Cell]) -> list[str]:
         uncounted = sorted({name for row in rows if row["cost"] for name in row["cost"]["uncounted"]})
         notes.append(f"{study.results['cost_convention']}. Not counted: {', '.join(uncounted)}.")
     return notes
+
+
+def _records(study: Study, name: str, protocol: str, found: list[Cell]) -> list[dict[str, Any]]:
+    """CSV and JSON have no notes, so each record carries what a reader must know."""
+    rows = study.results["tables"][name].get("rows", ())
+    cautions = {"leaks": study.leaks, "caveats": " ".join(caveats.of_rows(study, rows, protocol))}
+    return [_record(study, name, protocol, cell) | cautions for cell in found]
 
 
 def _record(study: Study, name: str, protocol: str, cell: Cell) -> dict[str, Any]:
@@ -147,7 +163,7 @@ def _record(study: Study, name: str, protocol: str, cell: Cell) -> dict[str, Any
         "study": study.name,
         "data": data.get("name"),
         "split": data.get("split"),
-        "protocol": metric_named(cell.metric).protocol or protocol,
+        "protocol": protocol_of(metric_named(cell.metric), protocol, study.all_runs),
         "over": cell.over,
         "excludes_zero": cell.measured.excludes_zero if cell.measured and cell.over else None,
     }

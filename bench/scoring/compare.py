@@ -58,14 +58,15 @@ def compare(
     resamples: int = 1000,
     seed: int = 0,
     first_class: int | None = None,
+    as_written: bool = False,
 ) -> Comparison:
     """The second file's gain over the first, with a 95% interval from a paired bootstrap over images."""
     if resamples not in RESAMPLES or seed < 0:
         raise InputError(f"Give from {RESAMPLES[0]} to {RESAMPLES[-1]:,} resamples, and a seed of 0 or more.")
-    part = read_truth(truth, split, workspace)
+    part = read_truth(truth, split, workspace, first, second)
     chosen, pair = protocol_for(part, protocol), []
     for location in (first, second):
-        submission = read_submission(location, part, first_class)
+        submission = read_submission(location, part, first_class, as_written)
         pair.append(Evaluation(submission.under(chosen), part, submission.detections))
         announce(pair[-1].protocol, part, submission, pair[-1].over_cap)
     comparison = bootstrap(part, pair[0], pair[1], resamples, seed)
@@ -118,4 +119,4 @@ def _values(evaluation: Evaluation, weights: np.ndarray | None = None) -> dict[s
     stem = next(iter(named))  # AP, or AP50 where the protocol has no other threshold
     named |= {f"{stem}{name}": mean[:, size].mean(axis=1) for size, (name, *_) in enumerate(protocol.sizes, start=1)}
     by_class = np.where(measured.has_truths[:, 0], measured.ap[:, 0, :, 0], np.nan).T
-    return dict([*named.items(), *enumerate(by_class)])
+    return dict([*named.items(), *zip(evaluation.labels, by_class, strict=True)])

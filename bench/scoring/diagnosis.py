@@ -9,6 +9,8 @@ import numpy as np
 from bench.boxes.pairs import Measure, survivors
 from bench.data.dataset import Boxes, Dataset, Detections
 from bench.errors import InputError
+from bench.phrases import MOST_CLASSES_IN_FULL
+from bench.scoring.confusion import Confusion
 from bench.scoring.curves import HUNDREDTHS
 from bench.scoring.evaluation import Evaluation
 from bench.scoring.figures import CUTS, ap_figures, best_cut, by_confidence
@@ -23,6 +25,7 @@ FOUND, MISSED, MISLOCATED, CONFUSED, DUPLICATE, BACKGROUND = range(len(KINDS))
 NEAR = 0.1  # the least IoU at which a false alarm is put down to an object
 MATCHING_SWEEP = tuple(np.arange(2, 20) / 20)
 NMS_SWEEP = np.arange(1, 11) / 10
+NMS_PARTS = 16  # taken in turn, so that few pairs of overlapping boxes exist at once
 
 
 @dataclass(frozen=True)
@@ -30,23 +33,38 @@ class Diagnosis:
     name: str  # of the predictions
     caption: str
     protocol: str
-    confidence: float  # from which detections enter `counts` and `confusion`
+    confidence: float  # from which detections enter `counts` and `confusions`
     classes: tuple[str, ...]
     sizes: tuple[str, ...]
     counts: np.ndarray  # (classes, sizes, KINDS)
-    confusion: np.ndarray  # (true, predicted); the last row and column are the background
+    confusions: Confusion
     precision: dict[str, np.ndarray]  # as from `precision_curves`
     class_ap50: dict[str, float]
     matching_sweep: dict[float, dict[str, float | None]]  # AP by the IoU that a hit needs, overall and by size
     nms_sweep: dict[float, dict[str, float]]  # the figures after NMS at each IoU, and the detections left
 
+    @property
+    def confusion(self) -> np.ndarray:
+        """(true, predicted). The last row and column are the background."""
+        return self.confusions.matrix(range(len(self.classes)))
+
+    @property
+    def listed_labels(self) -> list[int]:
+        """Every class or, of a long list, those that have an object or a false alarm."""
+        has_boxes = self.counts.any(axis=(1, 2))
+        return np.flatnonzero(has_boxes | (len(self.classes) <= MOST_CLASSES_IN_FULL)).tolist()
+
     def to_json(self) -> dict[str, Any]:
-        errors = {
-            name: {size: dict(zip(KINDS, row, strict=True)) for size, row in zip(self.sizes, rows, strict=True)}
-            for name, rows in zip(self.classes, self.counts.tolist(), strict=True)
+        def by_size(label: int) -> dict[str, dict[str, int]]:
+            rows = zip(self.sizes, self.counts[label].tolist(), strict=True)
+            return {size: dict(zip(KINDS, row, strict=True)) for size, row in rows}
+
+        return vars(self) | {
+            "counts": {self.classes[label]: by_size(label) for label in self.listed_labels},
+            "confusion": self.confusion.tolist() if len(self.classes) <= MOST_CLASSES_IN_FULL else None,
+            "confusions": self.confusions.cells.tolist(),
+            "precision": {name: curve.tolist() for name, curve in self.precision.items()},
         }
-        precision = {name: curve.tolist() for name, curve in self.precision.items()}
-        return vars(self) | {"counts": errors, "confusion": self.confusion.tolist(), "precision": precision}
 
 
 class Outcomes(NamedTuple):
@@ -67,12 +85,13 @@ def diagnose(
     *,
     confidence: float | None = None,
     first_class: int | None = None,
+    as_written: bool = False,
 ) -> Diagnosis:
     """Errors are counted at IoU 0.5 and from `confidence`, which by default is where the classes' mean F1 peaks."""
     if confidence is not None and not np.isfinite(confidence):
         raise InputError(f"The confidence must be a number, not {confidence}.")
-    part = read_truth(truth, split, workspace)
-    submission = read_submission(predictions, part, first_class)
+    part = read_truth(truth, split, workspace, predictions)
+    submission = read_submission(predictions, part, first_class, as_written)
     chosen, detections = submission.under(protocol_for(part, protocol)), submission.detections
     evaluation = Evaluation(chosen.at_50(), part, detections)
     announce(chosen, part, submission, evaluation.over_cap)
@@ -95,9 +114,9 @@ def diagnose(
         part.classes,
         size_names(chosen),
         _counts(chosen, outcomes, part),
-        confusion_matrix(chosen, outcomes, len(part.classes)),
+        confusions_of(chosen, outcomes, len(part.classes)),
         {part.classes[label]: curve for label, curve in precision_curves(evaluation).items()},
-        {part.classes[label]: float(measured.ap[0, 0, label, 0]) for label in present},
+        {part.classes[evaluation.labels[index]]: float(measured.ap[0, 0, index, 0]) for index in present},
         _matching_sweep(chosen, part, detections),
         _nms_sweep(chosen, part, detections),
     )
@@ -111,8 +130,11 @@ def size_names(protocol: Protocol) -> tuple[str, ...]:
 def precision_curves(evaluation: Evaluation) -> dict[int, np.ndarray]:
     """For each class with truths, the envelope at the first threshold and a recall of 0, 0.01, … 1."""
     once = np.ones((1, evaluation.images), dtype=np.int32)
-    labels = (label for label, each in enumerate(evaluation.classes) if each.counted[0].any())
-    return {label: evaluation.curves(0, label, once, HUNDREDTHS).samples[0, 0] for label in labels}
+    return {
+        label: evaluation.curves(0, index, once, HUNDREDTHS).samples[0, 0]
+        for index, label in enumerate(evaluation.labels)
+        if evaluation.classes[index].counted[0].any()
+    }
 
 
 def outcomes_at(evaluation: Evaluation, confidence: float) -> Outcomes:
@@ -126,6 +148,9 @@ def outcomes_at(evaluation: Evaluation, confidence: float) -> Outcomes:
         found_truths.append(is_found[each.counted[0]])
         detections.append(each.found[counts])
         hits.append(is_hit[counts])
+    others = evaluation.of_other_classes
+    detections.append(others[others.score >= confidence])
+    hits.append(np.zeros(len(detections[-1]), dtype=bool))
     found = Detections.joined(detections)
     order = found.best_first
     return Outcomes(Boxes.joined(truths), np.concatenate(found_truths), found[order], np.concatenate(hits)[order])
@@ -143,7 +168,7 @@ def _counts(protocol: Protocol, outcomes: Outcomes, dataset: Dataset) -> np.ndar
         return match(truth, alarms, (NEAR, 0.5), ANY_SIZE, protocol.matching, protocol.measure).ignored[0]
 
     any_class, own_class = touches(absorbing, alarms), np.zeros(len(alarms), dtype=int)
-    for label in np.unique(alarms.label):
+    for label in np.intersect1d(alarms.label, objects.label):
         own_class[alarms.label == label] = touches(absorbing[objects.label == label], alarms[alarms.label == label])
     kind = np.select([own_class == 3, any_class == 3, any_class == 1], [DUPLICATE, CONFUSED, MISLOCATED], BACKGROUND)
 
@@ -154,7 +179,7 @@ def _counts(protocol: Protocol, outcomes: Outcomes, dataset: Dataset) -> np.ndar
     return counts
 
 
-def confusion_matrix(protocol: Protocol, outcomes: Outcomes, classes: int) -> np.ndarray:
+def confusions_of(protocol: Protocol, outcomes: Outcomes, classes: int) -> Confusion:
     """Hits are the diagonal. What is left on both sides is matched again, whatever its class."""
     truth, is_found, found, is_hit = outcomes
     missed, alarms = truth[~is_found & ~truth.crowd], found[~is_hit]
@@ -162,10 +187,11 @@ def confusion_matrix(protocol: Protocol, outcomes: Outcomes, classes: int) -> np
     true = np.append(missed.label, classes)[taken]
     true[true == alarms.label] = classes  # a truth that a best-only protocol did not let it have
 
-    matrix = np.diag(np.bincount(truth.label[is_found], minlength=classes + 1))
-    np.add.at(matrix, (true, alarms.label), 1)
-    matrix[:-1, -1] = np.bincount(truth.label, minlength=classes) - matrix[:-1].sum(axis=1)
-    return matrix
+    hits = truth.label[is_found]
+    accounted = np.bincount(np.concatenate([hits, true]), minlength=classes + 1)[:-1]
+    unmatched = np.repeat(np.arange(classes), np.bincount(truth.label, minlength=classes) - accounted)
+    predicted = np.concatenate([hits, alarms.label, np.full(len(unmatched), classes)])
+    return Confusion.of_pairs(np.concatenate([hits, true, unmatched]), predicted, classes)
 
 
 def _matching_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> dict[float, dict[str, float | None]]:
@@ -179,9 +205,11 @@ def _matching_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> di
 
 def _nms_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> dict[float, dict[str, float]]:
     order, stays = found.best_first, np.ones((len(NMS_SWEEP), len(found)), dtype=bool)
-    for label in np.unique(found.label):
-        rows = order[found.label[order] == label]
-        stays[:, rows] = survivors(found.xywh[rows], found.image[rows], NMS_SWEEP, Measure())
+    # NMS is within an image and a class.
+    group = np.unique(found.label[order] * len(truth.images) + found.image[order], return_inverse=True)[1]
+    for part in range(NMS_PARTS):
+        own = group % NMS_PARTS == part
+        stays[:, order[own]] = survivors(found.xywh[order[own]], group[own], NMS_SWEEP, Measure())
     sweep = {}
     for threshold, rows in zip(NMS_SWEEP.tolist(), stays, strict=True):
         measured = Evaluation(replace(protocol, sizes=()), truth, found[rows]).measure()

@@ -20,7 +20,7 @@ class MatchedClass(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """Of shape (weightings, sizes, classes) and, for the first two, thresholds. The first size is all sizes."""
+    """Of shape (weightings, sizes, matched classes) and, for the first two, thresholds. The first size is all."""
 
     ap: np.ndarray
     recall: np.ndarray
@@ -32,13 +32,18 @@ class Measured(NamedTuple):
 
 
 class Evaluation:
+    """Only the classes that have truths are matched: `classes` has one for each of `labels`."""
+
     def __init__(self, protocol: Protocol, dataset: Dataset, detections: Detections) -> None:
         self.protocol, self.images = protocol, len(dataset.images)
         truth, rows, place, self.over_cap, self.in_regions = select(protocol, dataset, detections)
         areas = np.array([(0, np.inf), *(size[1:] for size in protocol.sizes)]) ** 2
+        self.class_count = len(dataset.classes)
+        self.labels: list[int] = np.flatnonzero(np.bincount(truth.label)).tolist() or [0]
         self.classes: list[MatchedClass] = []
-        classes = len(dataset.classes)
-        truths, founds = _by_label(truth, np.arange(len(truth)), classes), _by_label(detections, rows, classes)
+        truths, _ = _by_label(truth, np.arange(len(truth)), self.labels)
+        founds, others = _by_label(detections, rows, self.labels)
+        self.of_other_classes = detections[others]  # all false alarms
         for truth_rows, found_rows in zip(truths, founds, strict=True):
             own, found = truth[truth_rows], detections[found_rows]
             matches = match(own, found, protocol.thresholds, areas, protocol.matching, protocol.measure)
@@ -52,30 +57,39 @@ class Evaluation:
         weights = np.ones((1, self.images), dtype=np.int32) if weights is None else weights
         shape = (len(weights), 1 + len(protocol.sizes), len(self.classes), len(protocol.thresholds))
         ap, recall, share = np.zeros(shape), np.zeros(shape), np.zeros(shape[:3])
-        for size, label in np.ndindex(shape[1:3]):
-            curves = self.curves(size, label, weights, np.array(protocol.interpolation.levels))
-            ap[:, size, label], recall[:, size, label] = protocol.interpolation.integrate(curves), curves.recall
-            share[:, size, label] = weights @ np.sign(self._truths(size, label))
+        levels = np.array(protocol.interpolation.levels)
+        for size, index in np.ndindex(shape[1:3]):
+            if not self.classes[index].counted[size].any():
+                continue
+            curves = self.curves(size, index, weights, levels)
+            ap[:, size, index], recall[:, size, index] = protocol.interpolation.integrate(curves), curves.recall
+            share[:, size, index] = weights @ np.sign(self._truths(size, index))
         has_truths = share > 0
         if protocol.mean != "classes, weighted by their images":
             share = np.sign(share)
+        total = share.sum(axis=2, keepdims=True)
         if protocol.mean == "all classes":
-            share[:, 0] = share[:, 0].any(axis=1, keepdims=True)
+            total[:, 0] = np.sign(total[:, 0]) * self.class_count
         with np.errstate(invalid="ignore"):
-            return Measured(ap, recall, has_truths, share / share.sum(axis=2, keepdims=True))
+            return Measured(ap, recall, has_truths, share / total)
 
-    def curves(self, size: int, label: int, weights: np.ndarray, levels: np.ndarray) -> Curves:
-        each, thresholds = self.classes[label], len(self.protocol.thresholds)
+    def curves(self, size: int, index: int, weights: np.ndarray, levels: np.ndarray) -> Curves:
+        each, thresholds = self.classes[index], len(self.protocol.thresholds)
         rows = np.flatnonzero(each.matches.ignored[size] != 2**thresholds - 1)
         hit, ignored, image = each.matches.hit[size, rows], each.matches.ignored[size, rows], each.found.image[rows]
-        return Curves(*trace(hit, ignored, image, weights, weights @ self._truths(size, label), thresholds, levels))
+        return Curves(*trace(hit, ignored, image, weights, weights @ self._truths(size, index), thresholds, levels))
 
-    def _truths(self, size: int, label: int) -> np.ndarray:
-        each = self.classes[label]
+    def _truths(self, size: int, index: int) -> np.ndarray:
+        each = self.classes[index]
         return np.bincount(each.truth.image[each.counted[size]], minlength=self.images)
 
 
-def _by_label(table: Boxes | Detections, rows: np.ndarray, classes: int) -> list[np.ndarray]:
-    """The rows of each class, in the order given."""
-    label = table.label[rows].astype(np.min_scalar_type(classes))  # short integers are sorted by counting
-    return np.split(rows[np.argsort(label, kind="stable")], np.bincount(label, minlength=classes).cumsum()[:-1])
+def _by_label(table: Boxes | Detections, rows: np.ndarray, labels: list[int]) -> tuple[list[np.ndarray], np.ndarray]:
+    """The rows of each of these classes, and those of all others, in the order given."""
+    label = table.label[rows]
+    group_of = np.full(max(labels[-1], label.max(initial=0)) + 1, len(labels), np.min_scalar_type(len(labels)))
+    group_of[labels] = range(len(labels))
+    group = group_of[label]  # short integers are sorted by counting
+    ends = np.bincount(group, minlength=len(labels) + 1).cumsum()
+    *own, others = np.split(rows[np.argsort(group, kind="stable")], ends[:-1])
+    return own, others

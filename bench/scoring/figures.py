@@ -30,6 +30,7 @@ class Scores:
     cap: str
     over_cap: int  # detections that the cap left unscored
     in_regions: int  # detections that were deleted for lying in ignored regions
+    classes_at_zero: list[str]  # those without truths, where the protocol's mean counts them as 0
     gaps: list[Step] = field(default_factory=list)  # from the dataset's default protocol to this one
     reference: Figures | None = None  # by pycocotools
 
@@ -76,12 +77,15 @@ def scores_of(protocol: Protocol, truth: Dataset, detections: Detections) -> Sco
     def mean(size: int, values: np.ndarray) -> float | None:
         return float(values @ share[size]) if has_truths[size].any() else None
 
-    def of_class(label: int) -> Figures:
-        return {name: float(values[label]) if has_truths[size, label] else None for name, size, values in official}
+    def of_class(index: int) -> Figures:
+        return {name: float(values[index]) if has_truths[size, index] else None for name, size, values in official}
 
+    scored = np.flatnonzero(has_truths[0]).tolist()
+    by_class = {truth.classes[evaluation.labels[index]]: of_class(index) for index in scored}
+    counts_all = protocol.mean == "all classes"
     return Scores(
         {name: mean(size, values) for name, size, values in official},
-        {truth.classes[label]: of_class(label) for label in np.flatnonzero(has_truths[0]).tolist()},
+        by_class,
         {
             name: {figure: mean(size, values) for figure, values in ap_figures(protocol, ap[size]).items()}
             for size, (name, *_) in enumerate(protocol.sizes, start=1)
@@ -89,6 +93,7 @@ def scores_of(protocol: Protocol, truth: Dataset, detections: Detections) -> Sco
         str(protocol.cap or "none"),
         evaluation.over_cap,
         evaluation.in_regions,
+        [name for name in truth.classes if name not in by_class] if counts_all else [],
     )
 
 
@@ -106,12 +111,12 @@ def _recall_within(limit: int, evaluation: Evaluation, truth: Dataset, detection
 def by_confidence(evaluation: Evaluation, cuts: np.ndarray = CUTS) -> tuple[np.ndarray, np.ndarray]:
     """Precision and recall at the first threshold, (classes, cuts), interpolated against the score as YOLOv5 does."""
     precision, recall = np.zeros((2, len(evaluation.classes), len(cuts)))
-    for label, each in enumerate(evaluation.classes):
+    for index, each in enumerate(evaluation.classes):
         counts = each.matches.ignored[0] & 1 == 0
         hits, score = (each.matches.hit[0, counts] & 1).cumsum(), each.found.score[counts]
         if len(hits):
-            precision[label] = np.interp(-cuts, -score, hits / np.arange(1, len(hits) + 1), left=1)
-            recall[label] = np.interp(-cuts, -score, hits / max(1, each.counted[0].sum()), left=0)
+            precision[index] = np.interp(-cuts, -score, hits / np.arange(1, len(hits) + 1), left=1)
+            recall[index] = np.interp(-cuts, -score, hits / max(1, each.counted[0].sum()), left=0)
     return precision, recall
 
 

@@ -1,11 +1,13 @@
 """Scores a file of predictions, whichever framework made it."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from bench.data.dataset import Dataset, Detections
 from bench.errors import unknown
+from bench.phrases import lowered_mean
 from bench.progress import note
 from bench.scoring.figures import Scores, scores_of
 from bench.scoring.gaps import explain
@@ -26,6 +28,7 @@ def score(
     *,
     reference: bool = False,
     first_class: int | None = None,
+    as_written: bool = False,
 ) -> dict[str, Scores]:
     """Score predictions under one protocol or `all`, on `split` (by default test, or else val).
 
@@ -33,8 +36,8 @@ def score(
     """
     if protocol not in (*PROTOCOLS, "all", None):
         raise unknown("protocol", protocol, [*PROTOCOLS, "all"])
-    part = read_truth(truth, split, workspace)
-    submission = read_submission(predictions, part, first_class)
+    part = read_truth(truth, split, workspace, predictions)
+    submission = read_submission(predictions, part, first_class, as_written)
     chosen = all_protocols(part) if protocol == "all" else [protocol_for(part, protocol)]
     if reference and not {COCO, AITOD} & set(chosen):
         chosen.append(COCO)
@@ -59,6 +62,15 @@ def score_detections(truth: Dataset, detections: Detections) -> dict[str, Scores
     return {each.name: scores_of(each, truth, detections) for each in all_protocols(truth)}
 
 
+def lowered_means(scores: dict[str, Scores]) -> list[str]:
+    """A sentence for each set of classes that some of the protocols count as 0."""
+    protocols = defaultdict(list)
+    for name, each in scores.items():
+        if each.classes_at_zero:
+            protocols[tuple(each.classes_at_zero)].append(name)
+    return [lowered_mean(names, classes) for classes, names in protocols.items()]
+
+
 def announce(protocol: Protocol, truth: Dataset, submission: Submission, over_cap: int) -> None:
     """Say where the protocol's rules cost these predictions something that a user would not expect."""
     name, cap, found = protocol.name, protocol.cap, submission.detections
@@ -75,6 +87,6 @@ def announce(protocol: Protocol, truth: Dataset, submission: Submission, over_ca
     asked_for = select(protocol, truth, found).truth
     present = set(asked_for.label[asked_for.difficult == 0].tolist())
     if absent := [each for label, each in enumerate(truth.classes) if label not in present]:
-        note(f"Under {name}, a class without truths that count scores 0 and lowers the mean: {', '.join(absent)}.")
+        note(lowered_mean([name], absent))
     if name == truth.protocol and len(truth.classes) < DOTA_CLASSES.get(name, 0):
         note(f"The mean is over {len(truth.classes)} classes. DOTA's own script divides by {DOTA_CLASSES[name]}.")

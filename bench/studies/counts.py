@@ -1,9 +1,11 @@
 """The cost of a study's rows, counted once for each version of their code."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from bench.data import catalogue
+from bench.errors import InputError
 from bench.files import digest, read_json, write_json
 from bench.models.blueprint import Blueprint
 from bench.models.cost import measure
@@ -36,8 +38,8 @@ def _counted(plan: StudyPlan, row: str, recipe: Recipe, classes: int) -> dict[st
     blueprint = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth)
     key = digest([blueprint.training_code, fingerprint(measure), classes, recipe.plan.size])
     path = plan.workspace.cache / f"cost-{key}.json"
-    if not path.exists():
-        write_json(
-            path, asdict(measure(blueprint.build(classes, recipe.plan.size), recipe.plan.size)) | {"classes": classes}
-        )
-    return read_json(path)
+    with suppress(InputError):  # it is absent, or damaged
+        return read_json(path)
+    cost = asdict(measure(blueprint.build(classes, recipe.plan.size), recipe.plan.size)) | {"classes": classes}
+    write_json(plan.workspace.cache / path.name, cost)
+    return cost

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from bench.data import catalogue
+from bench.data.leakage import check_leaks
 from bench.errors import InputError
 from bench.models import registry
 from bench.models.blueprint import Blueprint
@@ -50,6 +51,8 @@ def dry_run(
     for plan in plan_studies(paper_named(paper, workspace), quick, data, rows, seeds, settings, workspace):
         if plan.missing:
             note(plan.missing)
+        if plan.dataset and (leak_check := check_leaks(plan.dataset, plan.workspace)).leaks:
+            note(leak_check.sentence)
         jobs = [(row, seed) for seed in range(plan.seeds) for row in plan.rows]
         done = {(row, seed): not plan.missing and bool(plan.job(row, seed).finished()) for row, seed in jobs}
         seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)

@@ -1,36 +1,45 @@
 """Gathers a study's results from its runs, from attached files, and from what it held before."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bench.data.leakage import LeakCheck
 from bench.data.manifest import OTHER_VERSION
-from bench.errors import InputError, unknown
-from bench.files import write_json, write_text
+from bench.files import checksum, write_json
 from bench.models.cost import CONVENTION
-from bench.progress import track
-from bench.scoring.inputs import read_submission
-from bench.studies import counts, exhibits, pictures
+from bench.progress import note, track
+from bench.stored import DamagedFile
+from bench.studies import attached, counts, exhibits, pictures
 from bench.studies.intervals import MOST_SEEDS
 from bench.studies.measuring import Entry, Judge, statistics
 from bench.studies.plan import StudyPlan
-from bench.studies.results import FORMAT, RESULTS, Study
+from bench.studies.results import RESULTS, Study
+from bench.studies.results_format import FORMAT
 from bench.training.runs import state
-from bench.workspace import Location
-
-Attachments = Mapping[str, Sequence[Location]]  # for a competitor's row, one file of predictions a seed
+from bench.workspace import keep_out_of_git
 
 
-def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> Study:
+def gather(
+    plan: StudyPlan, judge: Judge | None, attach: Mapping[str, list[attached.Attached]], leak_check: LeakCheck | None
+) -> Study:
     folder = plan.folder
-    stored = Study.open(folder).results if (folder / RESULTS).exists() else {"rows": {}}
+    stored = _stored(folder)
     labels, plots = plan.source["rows"], exhibits.plots(plan)
+    earlier = dict(stored["rows"])
+    for label, seeds in attach.items():
+        assert judge is not None
+        earlier[label] = {"runs": attached.entries(folder, judge, seeds)}
     rows = {
-        label: _row(plan, label, stored["rows"].get(label, {}), judge) | attached.get(label, {})
+        label: _row(plan, label, earlier.get(label, {}), judge)
         for label in track(labels, "Counting and scoring", len(labels))
     }
+    if judge:
+        for row in rows.values():
+            row["runs"] = [run | {"stale": run.get("labels") != judge.labels} for run in row["runs"]]
     results = {
         "format": FORMAT,
         "paper": plan.paper,
@@ -39,7 +48,7 @@ def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> St
         "command": plan.command(
             {name: len(row["runs"]) for name, row in rows.items() if row["model"] and not row["of"]}
         ),
-        "data": judge and _data(plan, judge),
+        "data": _data(plan, judge, leak_check) if judge and leak_check else None,
         "departures": plan.departures(),
         "recipe": plan.recipe.to_json(),
         "cost_convention": CONVENTION,
@@ -49,11 +58,12 @@ def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> St
         "rows": rows,
     }
     if plan.quick:
-        write_text(folder / ".gitignore", "*\n")
+        keep_out_of_git(folder)
     if json.loads(json.dumps(results)) != stored | {"written": results["written"]}:
         for figure in (folder / f"{name}.{suffix}" for name in plots for suffix in ("png", "pdf")):
             figure.unlink(missing_ok=True)  # or a stop before they are drawn anew would leave the old ones
     write_json(folder / RESULTS, results)
+    attached.remove_unused_copies(folder, [run for row in rows.values() for run in row["runs"]])
     study = Study.open(folder)
     if plan.dataset and judge:
         explained = study.drawn_rows("gradcam") if "gradcam" in plots else []
@@ -66,19 +76,17 @@ def gather(plan: StudyPlan, judge: Judge | None, attached: dict[str, Any]) -> St
     return study
 
 
-def score_attached(plan: StudyPlan, judge: Judge | None, attach: Attachments) -> dict[str, dict[str, list[Entry]]]:
-    competitors = [label for label, row in plan.source["rows"].items() if not row.model]
-    for label in attach.keys() - competitors:
-        raise unknown("competitor", label, competitors)
-    if attach and judge is None:
-        raise InputError(f"Predictions cannot be scored without the data. {plan.missing}")
-
-    def entry(seed: int, path: Location) -> Entry:
-        assert judge is not None
-        found = read_submission(path, judge.truth, None).detections
-        return {"key": None, "seed": seed, "file": Path(path).name, "history": [], **judge.of_detections(found)}
-
-    return {label: {"runs": [entry(*each) for each in enumerate(paths)]} for label, paths in attach.items()}
+def _stored(folder: Path) -> dict[str, Any]:
+    """A damaged file is set aside, as it may be the only record of a run or of a competitor."""
+    path = folder / RESULTS
+    if not path.exists():
+        return {"rows": {}}
+    try:
+        return Study.open(folder).results
+    except DamagedFile:
+        aside = path.replace(folder / f"damaged-{checksum(path)[:6]}-{RESULTS}")
+        note(f"{path} is damaged, and is made again from the runs, without its competitors. It is kept as {aside}.")
+        return {"rows": {}}
 
 
 def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | None) -> dict[str, Any]:
@@ -93,7 +101,8 @@ def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | Non
     }
     kept = {"latency": stored.get("latency"), "runs": stored.get("runs", [])}
     if not row.model:
-        return described | kept
+        runs = [attached.renewed(plan.folder, judge, run) if judge else run for run in kept["runs"]]
+        return described | kept | {"runs": runs}
     common = plan.recipe.values()
     described["recipe"] = {key: value for key, value in plan.recipe_of(label).values().items() if value != common[key]}
     try:
@@ -127,7 +136,7 @@ def _runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> lis
     return entries
 
 
-def _data(plan: StudyPlan, judge: Judge) -> dict[str, Any]:
+def _data(plan: StudyPlan, judge: Judge, leak_check: LeakCheck) -> dict[str, Any]:
     dataset, test = plan.dataset, judge.truth
     assert dataset is not None
 
@@ -143,6 +152,7 @@ def _data(plan: StudyPlan, judge: Judge) -> dict[str, Any]:
         "images": len(test.images),
         "also_in_train": also_in("train"),
         "also_in_val": also_in("val"),
+        "leak_check": {"sentence": leak_check.sentence, "leaks": [asdict(leak) for leak in leak_check.leaks]},
         "fingerprints": dataset.fingerprints,
         "other_version": str(notice) if (notice := dataset.notice(OTHER_VERSION)) else None,
         "statistics": statistics(dataset),

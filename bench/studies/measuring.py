@@ -14,7 +14,7 @@ import bench.scoring
 from bench.data.cache import resized
 from bench.data.dataset import Dataset, Detections
 from bench.files import checksum, digest
-from bench.scoring.diagnosis import confusion_matrix, outcomes_at, precision_curves
+from bench.scoring.diagnosis import confusions_of, outcomes_at, precision_curves
 from bench.scoring.evaluation import Evaluation
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import Protocol, all_protocols, protocol_for
@@ -38,17 +38,22 @@ class Judge:
         self.shown = examples.choose(truth)
 
     @cached_property
-    def _basis(self) -> str:
+    def labels(self) -> str:
+        """Unlike the data's fingerprint, this covers flags and ignored regions, which training does not see."""
         columns = [column for table in (self.truth.boxes, self.truth.ignored) for column in vars(table).values()]
-        labels = hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
+        return hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()[:16]
+
+    @cached_property
+    def basis(self) -> str:
+        """Changes whenever the same detections might be scored differently."""
         code = [Path(__file__), Path(examples.__file__)]
         for package in (bench.boxes, bench.scoring):
             code += sorted(Path(str(package.__file__)).parent.glob("*.py"))
-        return digest([labels, self.protocol.name, [checksum(path) for path in code]])
+        return digest([self.labels, self.protocol.name, [checksum(path) for path in code]])
 
     def stamp(self, job: Job, run: Run, iou: float | None) -> str:
         """Changes whenever the run might be scored differently, and when it is trained again."""
-        return digest([self._basis, detections_key(job, self.truth), iou, run.record["started"]])
+        return digest([self.basis, detections_key(job, self.truth), iou, run.record["started"]])
 
     def of_run(self, job: Job, run: Run, iou: float | None) -> Entry:
         kept = {key: run.record[key] for key in ("seed", "environment", "best_epoch", "history")}
@@ -63,8 +68,8 @@ class Judge:
         scores = {each.name: scores_of(adjusted(each), truth, found) for each in all_protocols(truth)}
         evaluation = Evaluation(adjusted(self.protocol.at_50()), truth, found)
         outcomes = outcomes_at(evaluation, CONFIDENCE)
-        confusion = confusion_matrix(self.protocol, outcomes, len(truth.classes))
-        hits, objects, said = np.diag(confusion)[:-1], confusion[:-1].sum(axis=1), confusion[:, :-1].sum(axis=0)
+        confusion = confusions_of(self.protocol, outcomes, len(truth.classes))
+        hits, objects, said = confusion.hits[:-1], confusion.by_true[:-1], confusion.by_predicted[:-1]
         extras = {
             "precision": _mean((hits / np.maximum(said, 1))[objects > 0]),
             "recall": _mean(hits[objects > 0] / objects[objects > 0]),
@@ -72,6 +77,7 @@ class Judge:
         bins = np.searchsorted(list(HIDDEN.values()), outcomes.truth.hidden)  # past the last where it is not known
         extras |= {name: _mean(outcomes.is_found[bins == index]) for index, name in enumerate(HIDDEN)}
         return {
+            "labels": self.labels,
             "scores": {name: each.figures for name, each in scores.items()},
             "class_ap50": {name: each.class_ap50 for name, each in scores.items()},
             "over_cap": {name: each.over_cap for name, each in scores.items()},
@@ -79,7 +85,7 @@ class Judge:
             "precision": {
                 truth.classes[label]: curve.round(4).tolist() for label, curve in precision_curves(evaluation).items()
             },
-            "confusion": confusion.tolist(),
+            "confusion": confusion.cells.tolist(),
             "shown": examples.boxes_on(outcomes, self.shown),
         }
 

@@ -1,6 +1,7 @@
 """The arrays that a study's figures need besides its results: box sizes, the example images and their Grad-CAM."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +11,14 @@ from bench.data.cache import resized
 from bench.data.dataset import Dataset
 from bench.files import atomic
 from bench.models.detector import Detector
+from bench.progress import note
+from bench.stored import DamagedFile, read_arrays
 from bench.studies.measuring import Judge
-from bench.studies.results import ARRAYS
+from bench.studies.results import ARRAYS, WITH_PIXELS
 from bench.training.inference import framed_alone
 from bench.training.job import Job
 from bench.training.prediction import model_of
+from bench.workspace import keep_out_of_git
 
 LONGEST_SIDE = 1600
 SUREST = 100
@@ -22,8 +26,9 @@ SUREST = 100
 
 def store(folder: Path, dataset: Dataset, judge: Judge, explained: list[Job]) -> None:
     """Add what is not there yet. A heat map is kept under its run's key, so it outlives the run's folder."""
-    arrays = dict(np.load(folder / ARRAYS)) if (folder / ARRAYS).exists() else {}
-    before, truth = set(arrays), judge.truth
+    keep_out_of_git(folder, *WITH_PIXELS)
+    before = _stored(folder / ARRAYS)
+    arrays, truth = dict(before), judge.truth
     if "label" not in arrays:
         arrays["label"], arrays["size"] = (
             dataset.boxes.label.astype(np.int16),
@@ -31,12 +36,12 @@ def store(folder: Path, dataset: Dataset, judge: Judge, explained: list[Job]) ->
         )
         arrays["image_area"] = dataset.image_sizes.prod(axis=1)[dataset.boxes.image]
     for index in {index for indices in judge.shown.values() for index in indices}:
+        image, own = truth.images[index], truth.boxes[truth.boxes.image == index]
+        arrays[f"truth.{index}"] = np.column_stack([own.xywh, own.hidden])
         if f"picture.{index}" not in arrays:
-            image, own = truth.images[index], truth.boxes[truth.boxes.image == index]
             (arrays[f"picture.{index}"],) = resized(
                 [image], min(LONGEST_SIDE, max(image.width, image.height)), smooth=True
             )
-            arrays[f"truth.{index}"] = np.column_stack([own.xywh, own.hidden])
     for job in explained:
         wanted = [index for index in judge.shown["detections"] if f"heat.{job.key}.{index}" not in arrays]
         if (
@@ -48,9 +53,17 @@ def store(folder: Path, dataset: Dataset, judge: Judge, explained: list[Job]) ->
             arrays |= {
                 f"heat.{job.key}.{index}": grad_cam(model, each) for index, each in zip(wanted, pictures, strict=True)
             }
-    if set(arrays) != before:
+    if not all(name in before and np.array_equal(each, before[name], equal_nan=True) for name, each in arrays.items()):
         with atomic(folder / ARRAYS) as partial:
             np.savez_compressed(partial, **arrays)
+
+
+def _stored(path: Path) -> dict[str, Any]:
+    try:
+        return read_arrays(path) if path.exists() else {}
+    except DamagedFile as error:
+        note(f"{error} It is made again.")
+        return {}
 
 
 def grad_cam(model: Detector, picture: np.ndarray) -> np.ndarray:

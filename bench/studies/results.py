@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import InputError, unknown
-from bench.files import read_versioned
+from bench.stored import DamagedFile, open_each, read_arrays, read_record
+from bench.studies.results_format import FORMAT, check, migrated
 from bench.workspace import Location, Workspace
 
-FORMAT = 2
 RESULTS, ARRAYS = "results.json", "figures.npz"
 FROM_ARRAYS = ("sizes", "detections", "occluded", "gradcam")
+WITH_PIXELS = (ARRAYS, "detections.*", "occluded.*", "gradcam.*")  # the data's licence may not let these be shared
+REMEDY = "Restore it, or repeat the study's command, which makes it again from the runs."
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Study:
 
     @classmethod
     def open(cls, folder: Path) -> "Study":
-        return cls(folder, _migrated(read_versioned(folder / RESULTS, FORMAT)))
+        return cls(folder, migrated(read_record(folder / RESULTS, FORMAT, check, REMEDY)))
 
     @property
     def name(self) -> str:
@@ -31,10 +33,25 @@ class Study:
         return self.results["rows"][row]["runs"]
 
     @cached_property
-    def arrays(self) -> dict[str, Any]:
-        import numpy as np  # a table needs none
+    def all_runs(self) -> list[dict[str, Any]]:
+        return [run for row in self.results["rows"].values() for run in row["runs"]]
 
-        return dict(np.load(self.folder / ARRAYS))
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        try:
+            return read_arrays(self.folder / ARRAYS, ("label", "size", "image_area"))
+        except DamagedFile as error:
+            raise DamagedFile(f"{error} {REMEDY}") from None
+
+    def is_stale(self, row: str) -> bool:
+        """Whether a result of the row was scored against other labels, and could not be renewed."""
+        return any(run.get("stale") for run in self.runs(row))
+
+    @property
+    def leaks(self) -> bool | None:
+        """None if the splits were not checked."""
+        leak_check = (self.results["data"] or {}).get("leak_check")
+        return bool(leak_check["leaks"]) if leak_check else None
 
     @property
     def is_a_papers(self) -> bool:
@@ -45,8 +62,9 @@ class Study:
         return [label for label, row in self.results["rows"].items() if row["runs"] and row["model"] and not row["of"]]
 
     def drawn_rows(self, plot: str) -> list[str]:
-        """Those of a figure's rows that have a result or, if none has, the first two that do."""
-        return [row for row in self.results["plots"][plot]["rows"] if self.runs(row)] or self.trained_rows[:2]
+        """Those of a figure's rows that have a current result or, if none has, the first two that do."""
+        own = [row for row in self.results["plots"][plot]["rows"] if self.runs(row) and not self.is_stale(row)]
+        return own or [row for row in self.trained_rows if not self.is_stale(row)][:2]
 
     def lacks_arrays(self, exhibit: str | None) -> bool:
         return exhibit in FROM_ARRAYS and not (self.folder / ARRAYS).exists()
@@ -68,39 +86,41 @@ class Study:
             return f"Study {self.name}: nothing was trained, because the paper's data is missing."
         seeds = sorted({len(row["runs"]) for row in self.results["rows"].values()} - {0})
         count = " to ".join(map(str, dict.fromkeys(seeds[:1] + seeds[-1:]))) or "no"
-        return (
+        caption = (
             f"Study {self.name}: {data['name']}, {data['split']} split ({data['images']:,} images), "
             f"{protocol or self.results['protocol']} protocol, {count} seed{'' if seeds == [1] else 's'}."
-        ) + (" A smoke test: it shows that each row learns, not which is better." if self.results["quick"] else "")
-
-
-def _migrated(results: dict[str, Any]) -> dict[str, Any]:
-    if results["format"] == 1:
-        results["command"] = None
-        for table in results["tables"].values():
-            table |= {"departures": results["departures"], "has_its_data": not results["departures"]}
-        for plot in results["plots"].values():
-            plot["rows"] = list(plot["curves"].values())
-        for row in results["rows"].values():
-            row |= {"model": "+".join([results["base"], *row["changes"]]), "of": None, "recipe": {}, "latency": None}
-            row["runs"] = [run | {"extras": {}} for run in row["runs"]]
-    return results
+        )
+        if self.leaks:
+            caption += " Its splits leak."
+        if self.results["quick"]:
+            caption += " A smoke test: it shows that each row learns, not which is better."
+        return caption
 
 
 def list_studies(workspace: Location = ".") -> list[Study]:
-    return [Study.open(path.parent) for path in sorted(Workspace(workspace).reports.glob(f"*/*/{RESULTS}"))]
+    return open_each(_folders(workspace), Study.open)
+
+
+def _folders(workspace: Location) -> list[Path]:
+    return sorted(path.parent for path in Workspace(workspace).reports.glob(f"*/*/{RESULTS}"))
 
 
 def find_study(
     paper: str | None = None, name: str | None = None, workspace: Location = ".", exhibit: str | None = None
 ) -> Study:
     """The latest study that has the exhibit: a real one before a quick one, and either before one that only counted."""
-    everything = list_studies(workspace)
-    if not everything:
-        raise InputError(
-            f"There are no results in {Workspace(workspace).reports} yet. "
-            f"Make some with 'bench reproduce {paper or 'PAPER'} --quick'."
-        )
+    return best_of(studies_in(workspace), paper, name, exhibit)
+
+
+def studies_in(workspace: Location) -> list[Study]:
+    """As `list_studies`, but there must be one."""
+    if studies := open_each(_folders(workspace), Study.open, need_one=True):
+        return studies
+    reports = Workspace(workspace).reports
+    raise InputError(f"There are no results in {reports} yet. Make some with 'bench reproduce PAPER --quick'.")
+
+
+def best_of(everything: list[Study], paper: str | None, name: str | None, exhibit: str | None) -> Study:
     studies = [study for study in everything if paper in (None, study.results["paper"])]
     if not studies:
         raise unknown("paper with results", paper, sorted({study.results["paper"] for study in everything}))

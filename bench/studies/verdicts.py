@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from bench.errors import unknown
+from bench.phrases import MOST_CLASSES_IN_FULL
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS, Estimate, estimate, seeds_to_settle
 from bench.studies.metrics import OF_DATA, metric_named, values_of
 from bench.studies.results import Study
@@ -69,22 +70,20 @@ def departures(study: Study, table: Layout, protocol: str) -> list[str]:
 
 
 def metrics_of(study: Study, table: Layout, protocol: str) -> list[str]:
-    """The table's columns, with one for each class in place of `classes`, less any that the protocol lacks."""
-    scored = [run["scores"] for row in study.results["rows"] for run in study.runs(row)]
-    if lacking := next((each for each in scored if protocol not in each), None):
-        raise unknown("protocol", protocol, lacking)
-    names = [each for name in table["metrics"] for each in (_classes(study) if name == "classes" else [name])]
-    return [
-        name
-        for name in names
-        if (metric := metric_named(name)).source != "scores"
-        or not scored
-        or metric.key in scored[0][metric.protocol or protocol]
-    ]
+    """The table's columns, with one for each class in place of `classes`."""
+    scored = {name: None for run in study.all_runs for name in run["scores"]}
+    if scored and protocol not in scored:
+        raise unknown("protocol", protocol, scored)
+    return [each for name in table["metrics"] for each in (_classes(study) if name == "classes" else [name])]
 
 
 def _classes(study: Study) -> list[str]:
-    return [f"class:{name}" for name in (study.results["data"] or {}).get("classes", ())]
+    """Of a long list, only those that have objects to find."""
+    names = (study.results["data"] or {}).get("classes", ())
+    if len(names) > MOST_CLASSES_IN_FULL:
+        scored = {name for run in study.all_runs for name in run["class_ap50"]["coco"]}
+        names = [name for name in names if name in scored]
+    return [f"class:{name}" for name in names]
 
 
 def cells(study: Study, table: Layout, protocol: str) -> list[Cell]:
@@ -102,8 +101,7 @@ def cells(study: Study, table: Layout, protocol: str) -> list[Cell]:
     stated += [(each["row"], each["over"], each["gains"]) for each in table.get("versus", ())]
     for row, over, own in stated:
         for name, claim in own.items():
-            if name in metrics or name not in table["metrics"]:
-                claims |= {(row, each, over): claim for each in (name == "every class" and _classes(study)) or [name]}
+            claims |= {(row, each, over): claim for each in (name == "every class" and _classes(study)) or [name]}
     return [_judged(study, table, protocol, Cell(*key, claim)) for key, claim in claims.items()]
 
 
@@ -123,6 +121,8 @@ def _judged(study: Study, table: Layout, protocol: str, cell: Cell) -> Cell:
     measured = estimate(own, rival)
 
     reasons = [] if metric.is_count else departures(study, table, protocol)
+    if not metric.is_count:
+        reasons += [f"the result of {row} is stale" for row in rows if study.is_stale(row)]
     if reasons := ["the paper's speed is from other hardware"] if metric.source == "latency" else reasons:
         return replace(cell, measured=measured, verdict="not comparable", reason="; ".join(reasons))
     if cell.claim is None:

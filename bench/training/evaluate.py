@@ -6,6 +6,7 @@ import numpy as np
 
 from bench.data.loading import is_name, load_dataset, with_val_split
 from bench.errors import InputError
+from bench.phrases import listed
 from bench.progress import note
 from bench.training.devices import choose_device
 from bench.training.prediction import detections_on, load_model
@@ -33,13 +34,14 @@ def evaluate(
         raise InputError(f"{dataset.name} has changed since the run was trained. To score it as it is, give --data.")
 
     truth, known = dataset.split(split or dataset.test_split).require_images(), run.record["classes"]
-    if not set(known) & set(truth.classes):
-        raise InputError(f"{truth.name} has none of the run's classes: {', '.join(known)}.")
-    if unknown := [name for name in truth.classes if name not in known]:
-        note(f"The run knows nothing of these classes, so they score 0: {', '.join(unknown)}.")
-    if absent := [name for name in known if name not in truth.classes]:
-        note(f"{truth.name} lacks these classes, so their detections are not scored: {', '.join(absent)}.")
+    label_of = {name: label for label, name in enumerate(truth.classes)}
+    if not label_of.keys() & known:
+        raise InputError(f"{truth.name} has none of the run's classes: {listed(known)}.")
+    if unknown := sorted(label_of.keys() - known, key=label_of.__getitem__):
+        note(f"The run knows nothing of these classes, so they score 0: {listed(unknown)}.")
+    if absent := [name for name in known if name not in label_of]:
+        note(f"{truth.name} lacks these classes, so their detections are not scored: {listed(absent)}.")
 
     found = detections_on(truth, load_model(run), run, run.recipe, chosen, Workspace(workspace))
-    label = np.array([-1 if name in absent else truth.classes.index(name) for name in known])[found.label]
+    label = np.array([label_of.get(name, -1) for name in known])[found.label]
     return Trained.of(run, truth, replace(found, label=label)[label >= 0])

@@ -12,14 +12,16 @@ import torch
 from bench.data import images, predictions
 from bench.data.cache import cached, resize, resized
 from bench.data.dataset import Dataset, Detections, Image
-from bench.data.loading import load_dataset
+from bench.data.loading import load_dataset, with_val_split
 from bench.data.merging import MERGES
+from bench.data.predictions import run_folder
 from bench.data.tiling import Tiling
 from bench.errors import InputError, unknown
-from bench.files import atomic, digest, files_below
+from bench.files import digest, files_below
 from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
 from bench.progress import note, track
+from bench.stored import DamagedFile
 from bench.training import runs, weights
 from bench.training.devices import choose_device
 from bench.training.inference import Loader, detect
@@ -41,11 +43,12 @@ class Predictions:
 
     def save(self, path: Location | None = None, format: str = "coco") -> Path:
         """As a COCO list of results or, in a new folder, as `yolo`, `visdrone` or `dota` text files."""
-        predictions.check_target(Path(path) if path else None, format)
-        own = (
-            self.default_path if format == "coco" else self.default_path.with_name(f"{self.default_path.stem}-{format}")
-        )
-        path = Path(path or own)
+        own = self.default_path
+        if format != "coco":
+            own = own.with_name(f"{own.stem}-{format}")
+        path = Path(path).expanduser() if path else own
+        is_own_folder = path is own and format != "coco"
+        predictions.check_target(None if is_own_folder else path, format)
         predictions.write(path, format, self.detections, self.images, self.classes)
         return path
 
@@ -84,7 +87,7 @@ def predict(
     if merge not in MERGES:
         raise unknown("merge", merge, MERGES)
     recipe, tiling = recipe.with_values(settings or {}), None if tile is None else Tiling(tile, gap)
-    dataset = load_dataset(source, workspace).split(split).require_images() if split else None
+    dataset = _split_of(source, split, workspace) if split else None
     found = dataset.images if dataset else _images_at(Path(source))
     model, chosen = load_model(run), choose_device(device)
     if tiling:
@@ -117,28 +120,24 @@ def detections_key(job: Job, truth: Dataset) -> str:
 
 def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) -> Detections:
     """The run's detections on some images, made once and kept in its folder."""
-    path = run.folder / f"detections-{detections_key(job, truth)}.npz"
-    if not path.exists():
-        found = detections_on(truth, model_of(job.blueprint, run), run, job.recipe, device, job.workspace)
-        with atomic(path) as unfinished:
-            np.savez_compressed(
-                unfinished,
-                names=np.array([image.name for image in truth.images]),
-                image=found.image.astype(np.int32),
-                label=found.label.astype(np.int16),
-                xywh=found.xywh.astype(np.float32),
-                score=found.score.astype(np.float32),
-            )
-    with np.load(path) as table:
-        return Detections(
-            *(table[name].astype(int) for name in ("image", "label")),
-            *(table[name].astype(float) for name in ("xywh", "score")),
-        )
+    path = run_folder.path_in(run.folder, detections_key(job, truth))
+    if path.exists():
+        try:
+            return run_folder.load(path).detections
+        except DamagedFile as error:
+            note(f"{error} It is made again.")
+    found = detections_on(truth, model_of(job.blueprint, run), run, job.recipe, device, job.workspace)
+    found = replace(found, xywh=found.xywh.astype(np.float32), score=found.score.astype(np.float32))
+    run_folder.save(path, found, truth.images, asdict(job.recipe.prediction) | {"model": job.blueprint.name})
+    return run_folder.load(path).detections
 
 
 def model_of(blueprint: Blueprint, run: Run) -> Detector:
     model = blueprint.build(len(run.record["classes"]), run.record["recipe"]["size"]["value"])
-    weights.read_into(run.folder / runs.WEIGHTS, model.state_dict())
+    try:
+        weights.read_into(run.folder / runs.WEIGHTS, model.state_dict())
+    except InputError as error:
+        raise InputError(f"{error} To train the run anew, delete {run.folder} and repeat its command.") from None
     return model.eval()
 
 
@@ -160,6 +159,13 @@ def _on_tiles(find: Finder, scene: Image, tiling: Tiling, merge: str, size: int)
     with images.scene_of(scene.path) as pixels:
         found = find(lambda rows: [resize(pixels(tiles[row]), size, smooth=True) for row in rows], tiles)
     return MERGES[merge](found, tiles)
+
+
+def _split_of(source: Location, split: str, workspace: Location) -> Dataset:
+    dataset = load_dataset(source, workspace)
+    if split not in dataset.splits:
+        dataset = with_val_split(dataset)
+    return dataset.split(split).require_images()
 
 
 def _images_at(path: Path) -> tuple[Image, ...]:

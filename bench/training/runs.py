@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from bench import papers
 from bench.errors import InputError, TrainingError
-from bench.files import read_text, read_versioned
+from bench.files import read_text
 from bench.models import registry
 from bench.models.fingerprint import is_unchanged
+from bench.progress import note
+from bench.stored import DamagedFile, open_each, read_record
 from bench.training.recipe import Recipe
 from bench.workspace import Location, Workspace
 
@@ -20,6 +22,60 @@ FORMAT = 1
 ENGINE_VERSION = 5
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
 LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"
+OUTLINE = ("width", "size", "batch", "epochs")  # the recipe's values by which runs most often differ
+
+
+class _Setting(TypedDict):
+    value: Any
+    source: str
+
+
+class _Data(TypedDict):
+    name: str
+    fingerprints: dict[str, str]
+
+
+class _Identity(TypedDict):
+    engine: int
+    code: str
+    train: str
+    val: str
+
+
+class _Sources(TypedDict):
+    without_methods: list[str]
+    modules: dict[str, dict[str, Any]]
+
+
+class _Started(TypedDict):
+    model: str
+    classes: list[str]
+    data: _Data
+    seed: int
+    identity: _Identity
+    recipe: dict[str, _Setting]
+    started: str
+    sources: NotRequired[_Sources]  # the first engine recorded none
+
+
+class _Environment(TypedDict):
+    hardware: str
+    packages: dict[str, str]
+    speedups: dict[str, Any]
+
+
+class _Finished(_Started):
+    environment: _Environment
+    best_epoch: int
+    history: list[dict[str, Any]]
+
+
+def _check(record: dict[str, Any]) -> None:
+    import msgspec  # most short commands open no run
+
+    msgspec.convert(record, _Finished if "history" in record else _Started)
+    if absent := [key for key in OUTLINE if key not in record["recipe"]]:
+        raise msgspec.ValidationError(f"its recipe has no {absent[0]}")
 
 
 @dataclass(frozen=True)
@@ -29,16 +85,24 @@ class Run:
 
     @classmethod
     def open(cls, folder: Path) -> "Run":
-        return cls(folder, read_versioned(folder / RECORD, FORMAT))
+        remedy = "Restore it, or repeat the command that trained the run, which then trains it anew."
+        return cls(folder, read_record(folder / RECORD, FORMAT, _check, remedy))
 
     @property
     def is_finished(self) -> bool:
         return "history" in self.record
 
     @property
+    def is_current(self) -> bool:
+        """Whether today's engine and today's code of its model trained it."""
+        record = self.record
+        return (
+            record["identity"]["engine"] == ENGINE_VERSION and "sources" in record and is_unchanged(record["sources"])
+        )
+
+    @property
     def outline(self) -> str:
-        """The recipe's values by which runs most often differ."""
-        values = {key: self.record["recipe"][key]["value"] for key in ("width", "size", "batch", "epochs")}
+        values = {key: self.record["recipe"][key]["value"] for key in OUTLINE}
         return " ".join(f"{key}={value}" for key, value in values.items() if value)
 
     @property
@@ -55,9 +119,28 @@ class Run:
         return f"{self.folder.name} ({model} on {data}, seed {seed}, {self.outline})"
 
 
+def finished_run(folder: Path) -> Run | None:
+    """A run whose record is damaged counts as unfinished, and so is trained again."""
+    run = _intact_run(folder)
+    return run if run and run.is_finished else None
+
+
+def note_damage(folder: Path) -> None:
+    """Before the run is trained again."""
+    if (folder / RECORD).exists() and not _intact_run(folder):
+        note(f"{folder / RECORD} is damaged, so the run is trained anew.")
+
+
+def _intact_run(folder: Path) -> Run | None:
+    try:
+        return Run.open(folder) if (folder / RECORD).exists() else None
+    except DamagedFile:
+        return None
+
+
 def list_runs(workspace: Location = ".") -> list[Run]:
     """The workspace's runs, oldest first."""
-    runs = (Run.open(path.parent) for path in Workspace(workspace).runs.glob(f"*/{RECORD}"))
+    runs = open_each(sorted(path.parent for path in Workspace(workspace).runs.glob(f"*/{RECORD}")), Run.open)
     return sorted(runs, key=lambda run: run.record["started"])
 
 
@@ -104,10 +187,10 @@ def is_running(folder: Path) -> bool:
 
 def state(folder: Path) -> str:
     """`done`, `running`, `failed`, `unfinished`, or `stale` if its engine or its model's code is no longer today's."""
-    run = Run.open(folder) if (folder / RECORD).exists() else None
+    run = _intact_run(folder)
     if not (run and run.is_finished) and is_running(folder):
         return "running"
-    if run and (run.record["identity"]["engine"] != ENGINE_VERSION or not is_unchanged(run.record["sources"])):
+    if run and not run.is_current:
         return "stale"
     if run and run.is_finished:
         return "done"

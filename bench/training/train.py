@@ -8,9 +8,11 @@ import torch
 
 from bench import papers
 from bench.data.dataset import Dataset, Detections
+from bench.data.leakage import check_leaks
 from bench.data.loading import load_for_training
+from bench.progress import note
 from bench.scoring.figures import Scores
-from bench.scoring.score import score_detections
+from bench.scoring.score import lowered_means, score_detections
 from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.prediction import stored_detections
@@ -29,7 +31,12 @@ class Trained:
     @classmethod
     def of(cls, run: Run, truth: Dataset, found: Detections) -> "Trained":
         is_val = truth.fingerprint == run.record["identity"]["val"]
-        return cls(run, truth.splits[0], score_detections(truth, found), is_val)
+        if truth.fingerprint == run.record["identity"]["train"]:
+            note("These are the images that the run was trained on, so its scores say nothing about new ones.")
+        scores = score_detections(truth, found)
+        for sentence in lowered_means(scores):
+            note(sentence)
+        return cls(run, truth.splits[0], scores, is_val)
 
 
 def train(
@@ -48,6 +55,8 @@ def train(
         recipe = Recipe.of(model, paper["recipe"], paper["rows"][row or paper["full_model"]].recipe)
     recipe, chosen = recipe.with_values(settings or {}), choose_device(device)
     job = Job(model, load_for_training(data, workspace), recipe, seed, Workspace(workspace))
+    if (leak_check := check_leaks(job.dataset, job.workspace)).leaks:
+        note(leak_check.sentence)
     return scored(job, job.run(chosen, model), chosen)
 
 

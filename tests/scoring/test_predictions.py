@@ -165,7 +165,7 @@ def test_files_that_cannot_be_placed_are_named(truth, tmp_path):
 
 def test_too_much_is_refused_before_it_is_read(truth, tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
-        file.truncate(predictions.MAX_BYTES + 1)
+        file.truncate(predictions.limits.MAX_BYTES + 1)
     with pytest.raises(bench.InputError, match="past the limit of 8 GiB"):
         ap(truth, tmp_path / "huge.json")
 

@@ -1,9 +1,10 @@
 """Predictions as a COCO list of results."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,14 +12,19 @@ import numpy as np
 
 from bench.data.dataset import Dataset, Detections, Image
 from bench.data.formats.checks import refuse_negative_sizes
-from bench.data.formats.records import Id, Ids, Located, Place, UnknownImage, boxes_of, decode, finite
+from bench.data.formats.records import Id, Located, Place, boxes_of, decode, finite
 from bench.data.predictions import naming
+from bench.data.predictions.reading import Reading
 from bench.errors import InputError
 from bench.files import write_text
 from bench.progress import note
 
 PIECE = 2**18  # bytes
 BETWEEN_RECORDS = re.compile(rb"\}\s*,\s*\{")
+# How a file that `write` made begins: it is an empty list, or has a record a line with these fields in this order.
+OWN_START = re.compile(
+    rb'\[\s+(\]\s*\Z|\{"image_id": .*, "file_name": .*, "category_id": .*, "category_name": .*, "bbox": .*, "score": )'
+)
 
 
 class Result(Located, gc=False):
@@ -46,7 +52,7 @@ class Columns:
         self.xywh, self.score = np.concatenate(boxes), np.concatenate(scores)
 
 
-def read(path: Path, truth: Dataset, first_class: int | None) -> tuple[Detections, np.ndarray | None]:
+def read(path: Path, truth: Dataset, first_class: int | None) -> Reading:
     """Records that carry a `file_name` or a `category_name`, as ours do, are matched by it."""
 
     def place(row: int) -> str:
@@ -54,11 +60,13 @@ def read(path: Path, truth: Dataset, first_class: int | None) -> tuple[Detection
 
     try:
         columns = Columns(map(msgspec.json.Decoder(list[Result]).decode, _pieces(path.read_bytes())))
-    except (msgspec.DecodeError, UnicodeDecodeError, OSError):
+    except (msgspec.DecodeError, UnicodeDecodeError, OSError, RecursionError):
         columns = Columns([decode(path, list[Result], _misfit)])
     refuse_negative_sizes(finite(columns.xywh, place, "each value of bbox"), place)
-    (image, as_names), label = _images(columns, truth, place), _labels(columns, truth, first_class, place, path)
-    return Detections(image, label, columns.xywh, finite(columns.score, place, "score")), as_names
+    image, image_if_names = naming.images(columns.image_ids, columns.file_names, truth, place)
+    label = _labels(columns, truth, first_class, place, path)
+    found = Detections(image, label, columns.xywh, finite(columns.score, place, "score"))
+    return Reading(found, "coco", naming.ids_as_names(found, image_if_names))
 
 
 def _pieces(content: bytes) -> Iterator[bytes]:
@@ -73,34 +81,6 @@ def _pieces(content: bytes) -> Iterator[bytes]:
 def _misfit(content: Any) -> str:
     hint = " This looks like a truth, which comes first." if isinstance(content, dict) and "images" in content else ""
     return f"predictions should be a list of records with image_id, category_id, bbox and score.{hint}"
-
-
-def _images(columns: Columns, truth: Dataset, place: Place) -> tuple[np.ndarray, np.ndarray | None]:
-    """Each record's image and, if the ids could also be the names of other images, those."""
-    values, names = columns.image_ids, naming.image_names(truth)
-    ids = Ids("image id", [image.name if image.id is None else image.id for image in truth.images], error=UnknownImage)
-    if any(columns.file_names) and any(image.path.suffix for image in truth.images):
-        return _by_file_name(columns, truth, ids, place), None
-    # YOLOv5 knows no ids, and writes each image's name in their stead.
-    distinct = list(set(values))
-    as_ids, as_names = ids.find(distinct), names.find(distinct)
-    if (as_names < 0).any() or (as_ids == as_names).all():
-        return ids.positions(values, place), None
-    return (names.find(values), None) if (as_ids < 0).any() else (ids.find(values), names.find(values))
-
-
-def _by_file_name(columns: Columns, truth: Dataset, ids: Ids, place: Place) -> np.ndarray:
-    """By the name without its suffix. Between images of one name the id decides, unless it only repeats that name."""
-    stem_of = {name: name and PureWindowsPath(str(name)).stem for name in set(columns.file_names)}
-    stems, names = [stem_of[name] for name in columns.file_names], naming.image_names(truth)
-    settled, by_id = names.find(stems), ids.find(columns.image_ids)
-    for row in np.flatnonzero(settled < 0).tolist():
-        stem, index = stems[row], by_id[row]
-        if not stem:
-            settled[row] = ids.positions([columns.image_ids[row]], lambda _: place(row))[0]  # noqa: B023
-        elif index >= 0 and truth.images[index].name == stem != str(columns.image_ids[row]):
-            settled[row] = index
-    return names.positions(stems, place, settled)
 
 
 def _labels(columns: Columns, truth: Dataset, first_class: int | None, place: Place, path: Path) -> np.ndarray:
@@ -139,3 +119,15 @@ def write(path: Path, detections: Detections, images: Sequence[Image], classes: 
         for image, label, xywh, score in zip(*(column.tolist() for column in columns), strict=True)
     )
     write_text(path, "[\n" + ",\n".join(json.dumps(row) for row in rows) + "\n]\n")
+
+
+def was_written_by_bench(path: Path) -> bool:
+    with path.open("rb") as file:
+        return OWN_START.match(file.read(2048)) is not None
+
+
+def holds_detections(path: Path) -> bool:
+    """Whether it starts as a list of boxes, or as an empty one. A trainer's folder also has logs and settings."""
+    with path.open("rb") as file:
+        start = file.read(2**16).removeprefix(codecs.BOM_UTF8).strip()
+    return start.startswith(b"[") and (b'"bbox"' in start or start[1:].strip() == b"]")

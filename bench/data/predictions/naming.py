@@ -1,17 +1,70 @@
 """From the way that predictions name images and classes to their positions in the truth. No shift is guessed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 
-from bench.data.dataset import Dataset
-from bench.data.formats.records import Ids, Place, UnknownImage
+from bench.data.dataset import Dataset, Detections
+from bench.data.formats.records import Id, Ids, Place, UnknownImage
+from bench.data.predictions.reading import Alternative
 from bench.errors import InputError
 
 
 def image_names(truth: Dataset) -> Ids:
     return Ids("image", [image.name for image in truth.images], error=UnknownImage)
+
+
+def images(
+    values: Sequence[Id], file_names: Sequence[Id | None], truth: Dataset, place: Place
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each record's image and, if the ids could also be the names of other images, those."""
+    names = image_names(truth)
+    ids = Ids("image id", [image.name if image.id is None else image.id for image in truth.images], error=UnknownImage)
+    if any(file_names) and any(image.path.suffix for image in truth.images):
+        return _by_file_name(values, file_names, truth, ids, place), None
+    # YOLOv5 knows no ids, and writes each image's name in their stead.
+    distinct = list(set(values))
+    as_ids, as_names = ids.find(distinct), names.find(distinct)
+    if (as_names < 0).any() or (as_ids == as_names).all():
+        return ids.positions(values, place), None
+    return (names.find(values), None) if (as_ids < 0).any() else (ids.find(values), names.find(values))
+
+
+def _by_file_name(
+    values: Sequence[Id], file_names: Sequence[Id | None], truth: Dataset, ids: Ids, place: Place
+) -> np.ndarray:
+    """By the name without its suffix. Between images of one name the id decides, unless it only repeats that name."""
+    stem_of = {name: name and PureWindowsPath(str(name)).stem for name in set(file_names)}
+    stems, names = [stem_of[name] for name in file_names], image_names(truth)
+    settled, by_id = names.find(stems), ids.find(values)
+    for row in np.flatnonzero(settled < 0).tolist():
+        stem, index = stems[row], by_id[row]
+        if not stem:
+            settled[row] = ids.positions([values[row]], lambda _: place(row))[0]  # noqa: B023
+        elif index >= 0 and truth.images[index].name == stem != str(values[row]):
+            settled[row] = index
+    image = names.positions(stems, place, settled)
+    _refuse_namesakes(file_names, image, place)
+    return image
+
+
+def _refuse_namesakes(file_names: Sequence[Id | None], image: np.ndarray, place: Place) -> None:
+    """train/1.jpg and val/1.jpg are two images, and the truth has one of them."""
+    seen: dict[int, PureWindowsPath] = {}
+    for name, index in dict(zip(file_names, image.tolist(), strict=True)).items():
+        folder = PureWindowsPath(str(name or "")).parent
+        if folder.name and seen.setdefault(index, folder) != folder:
+            other = seen[index].as_posix()
+            raise InputError(f"{place(file_names.index(name))}: {name!r} has a namesake in {other}, and the truth one.")
+
+
+def ids_as_names(found: Detections, image_if_names: np.ndarray | None) -> tuple[Alternative, ...]:
+    if image_if_names is None:
+        return ()
+    return (Alternative("its image ids are the images' names", replace(found, image=image_if_names)),)
 
 
 def class_names(truth: Dataset) -> Ids:

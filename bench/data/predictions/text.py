@@ -9,12 +9,14 @@ from urllib.parse import unquote
 import numpy as np
 
 from bench.boxes import hull, xywh_to_xyxy, xyxy_to_cxcywh, xyxy_to_xywh
+from bench.boxes.layouts import LAYOUTS
 from bench.data.dataset import UNSCORED, Dataset, Detections, Image
 from bench.data.formats import dota, visdrone, yolo
 from bench.data.formats.checks import refuse_negative_sizes
 from bench.data.formats.layout import CLASS_LISTS
 from bench.data.formats.lines import Lines
 from bench.data.predictions import naming
+from bench.data.predictions.reading import Alternative, Reading
 from bench.errors import InputError
 from bench.files import TextFile, read_lines
 from bench.progress import note
@@ -25,11 +27,11 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 Files = dict[str, list[str]]
 
 
-def read(paths: Sequence[TextFile], truth: Dataset, first_class: int | None) -> tuple[Detections, str]:
+def read(paths: Sequence[TextFile], truth: Dataset, first_class: int | None) -> Reading:
     listed = next(([line for _, line in read_lines(path)] for path in paths if path.name in CLASS_LISTS), None)
     paths = [path for path in paths if path.name not in CLASS_LISTS]
     if paths and all(DOTA_FILE.fullmatch(path.stem) for path in paths):
-        return _read_dota(paths, truth), "dota"
+        return Reading(_read_dota(paths, truth), "dota")
 
     by_name = naming.image_names(truth).positions([path.stem for path in paths], lambda row: str(paths[row]))
     _refuse_repeats(paths, by_name.tolist(), "image")
@@ -42,7 +44,23 @@ def read(paths: Sequence[TextFile], truth: Dataset, first_class: int | None) -> 
     refuse_negative_sizes(xywh, lines.place)
     lines.refuse(numbers % 1 != 0, "the class should be a whole number")
     label = _labels(numbers.astype(int), lines, truth, listed, first_class, is_visdrone)
-    return Detections(image, label, xywh, score), "visdrone" if is_visdrone else "yolo"
+    found = Detections(image, label, xywh, score)
+    return Reading(found, "visdrone") if is_visdrone else Reading(found, "yolo", (_score_second(found, truth),))
+
+
+def _score_second(found: Detections, truth: Dataset) -> Alternative:
+    """Darknet's tools and many scripts write the score before the box. All five numbers are shares either way."""
+    scale = np.tile(truth.image_sizes, 2)[found.image]
+    numbers = np.column_stack([LAYOUTS["cxcywh"].from_xywh(found.xywh) / scale, found.score])
+    xywh = LAYOUTS["cxcywh"].to_xywh(numbers[:, 1:] * scale)
+    score = numbers[:, 0].round(12)  # so that equal scores stay equal
+    return Alternative("its columns are class, score, cx, cy, w, h", replace(found, xywh=xywh, score=score))
+
+
+def any_is_for(paths: Sequence[TextFile], truth: Dataset) -> bool:
+    """Whether one of them is named after an image of the truth's, or as DOTA names its files."""
+    stems = [path.stem for path in paths]
+    return any(map(DOTA_FILE.fullmatch, stems)) or bool((naming.image_names(truth).find(stems) >= 0).any())
 
 
 def _refuse_repeats(paths: Sequence[TextFile], keys: Sequence[object], kind: str) -> None:

@@ -1,0 +1,165 @@
+"""Finds predictions that obey their format and cannot be what was meant, by holding them against the truth's boxes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.boxes.pairs import Measure
+from bench.data.dataset import UNSCORED, Dataset, Detections
+from bench.scoring.matcher import ANY_SIZE, Matching, match
+from bench.scoring.misreadings import misreadings
+
+MOST_CHECKED = 20_000  # of the highest-confidence detections
+MOST_TRIED = 300  # of those, under each misreading
+# Shares of the checked detections that lie on an object.
+ALMOST_NONE, CONVINCING = 0.02, 0.3
+TIMES_BETTER = 3  # that a misreading must fit
+ENOUGH_BOXES, ENOUGH_CLASS_MATCHES = 10, 50  # for a refusal; with fewer, a doubt is a notice
+MOSTLY = 0.7
+
+
+class Doubt(NamedTuple):
+    message: str  # follows the file's name
+    is_certain: bool = False  # so the score would be wrong
+
+
+class Fit(NamedTuple):
+    """The highest-confidence detections, at most as many as there are objects, matched whatever their class."""
+
+    checked: Detections
+    true_label: np.ndarray  # of the object that each lies on, or -1
+
+    @property
+    def hits(self) -> int:
+        return int((self.true_label >= 0).sum())
+
+    @property
+    def share(self) -> float:
+        return self.hits / max(1, len(self.checked))
+
+
+def fit_of(truth: Dataset, found: Detections) -> Fit:
+    objects = int(_has_rows(truth, found.image)[truth.boxes.image].sum())
+    return _matched(truth, found[found.best_first[: min(MOST_CHECKED, objects or len(truth.boxes))]])
+
+
+def _has_rows(truth: Dataset, image: np.ndarray) -> np.ndarray:
+    return np.bincount(image, minlength=len(truth.images)) > 0
+
+
+def _matched(truth: Dataset, checked: Detections) -> Fit:
+    objects = truth.boxes[_has_rows(truth, checked.image)[truth.boxes.image] & ~truth.boxes.crowd]
+    taken = match(objects, checked, (0.5,), ANY_SIZE, Matching(), Measure()).truth
+    return Fit(checked, np.append(objects.label, -1)[taken])
+
+
+def doubts(truth: Dataset, found: Detections, format: str, first_class: int | None) -> Iterator[Doubt]:
+    fit = fit_of(truth, found)
+    if len(fit.checked) and fit.share < 1 / TIMES_BETTER:
+        yield from _of_boxes(truth, found, fit, format)
+    yield from _of_classes(truth, found, fit, first_class)
+    yield from _of_scores(found, fit)
+    yield from _of_coverage(truth, found, fit)
+
+
+def _of_boxes(truth: Dataset, found: Detections, fit: Fit, format: str) -> Iterator[Doubt]:
+    count = len(fit.checked)
+    tried = fit.checked[np.arange(0, count, -(-count // MOST_TRIED))]
+    fits = ((each.meant, _matched(truth, each.corrected)) for each in misreadings(tried, truth, format))
+    meant, best = max(fits, key=lambda each: each[1].hits)
+    lowest = _matched(truth, found[found.best_first[: -count - 1 : -1]])
+    if lowest.share > best.share and len(found) >= 2 * count:
+        meant, best = "its lowest scores were the best", lowest
+
+    few = "almost nothing lies on an object" if fit.share < ALMOST_NONE else "few boxes lie on an object"
+    finding = f"{few}: {fit.hits:,} of its {count:,} highest-confidence boxes"
+    is_enough = best.hits >= ENOUGH_BOXES
+    if best.share > TIMES_BETTER * fit.share and (best.share >= CONVINCING or is_enough):
+        yield Doubt(f"{finding}. {best.share:.0%} would, if {meant}.", is_enough and best.share >= CONVINCING)
+    elif fit.share < ALMOST_NONE:
+        yield Doubt(f"{finding}. {_oddity(truth, fit.checked)}")
+
+
+def _oddity(truth: Dataset, checked: Detections) -> str:
+    sizes = truth.image_sizes[checked.image]
+    is_outside = ((checked.xywh[:, :2] >= sizes) & (sizes > 0)) | (checked.xywh[:, :2] + checked.xywh[:, 2:] <= 0)
+    if (outside := is_outside.any(axis=1).mean()) > 0.1:
+        return f"{outside:.0%} are outside their image. Were they made on images of another size?"
+    ours, theirs = (np.median(np.sqrt(each.xywh[:, 2:].prod(axis=1))) for each in (checked, truth.boxes))
+    if not theirs / 3 <= ours <= 3 * theirs:
+        return f"Their median size is {ours:.3g} px, and that of the objects {theirs:.3g} px."
+    return "Unless the model has learnt nothing, check the order of its columns, and that it ran on these images."
+
+
+def _of_classes(truth: Dataset, found: Detections, fit: Fit, first_class: int | None) -> Iterator[Doubt]:
+    rows = (fit.true_label >= 0) & (fit.checked.label != UNSCORED)
+    predicted, true = fit.checked.label[rows], fit.true_label[rows]
+    if not len(true):
+        return
+    if shift := _shift(truth, found, predicted, true):
+        doubt = f"its boxes fit the truth, but most have the class {'before' if shift > 0 else 'after'} the right one."
+        if first_class is None:
+            remedy = f"With --first-class N, say which number it gives to {truth.classes[0]!r}."
+            yield Doubt(f"{doubt} {remedy}", len(true) >= ENOUGH_CLASS_MATCHES)
+        else:
+            yield Doubt(f"{doubt} Is --first-class {first_class - shift} meant?")
+    elif exchanged := _exchanged(predicted, true):
+        pairs = [f"{truth.classes[said]!r} on {truth.classes[right]!r}" for said, right in exchanged]
+        well_shown = [count for count in exchanged.values() if count >= ENOUGH_BOXES]
+        yield Doubt(
+            f"its boxes fit the truth, but on objects of other classes: {', '.join(pairs[:6])}. If the model orders "
+            "its classes otherwise, give their names: as category_name, in a column of a CSV, or in a classes.txt.",
+            len(well_shown) > 1 and sum(well_shown) >= ENOUGH_CLASS_MATCHES,
+        )
+
+
+def _shift(truth: Dataset, found: Detections, predicted: np.ndarray, true: np.ndarray) -> int:
+    """Classes numbered from 0 where 1 was meant give a low score and no error, if the one at the end is absent."""
+    for shift, edge in ((1, len(truth.classes) - 1), (-1, 0)):
+        fits = predicted + shift == true
+        if (found.label == edge).any() or fits.mean() <= 0.6 or (predicted == true).mean() >= 0.2:
+            continue
+        if len(set(true[fits])) > 1 or predicted[fits][0] not in truth.boxes.label:
+            return shift
+    return 0
+
+
+def _exchanged(predicted: np.ndarray, true: np.ndarray) -> dict[tuple[int, int], int]:
+    """The pairs of a predicted and another true class that go mostly with each other, and how often.
+
+    A weak model calls everything by the commonest class. That pair does not hold both ways.
+    """
+    said, right = Counter(predicted.tolist()), Counter(true.tolist())
+    least = 1 if (predicted == true).mean() < 0.2 else ENOUGH_BOXES
+    return {
+        pair: count
+        for pair, count in Counter(zip(predicted.tolist(), true.tolist(), strict=True)).most_common()
+        if pair[0] != pair[1] and count >= max(least, MOSTLY * said[pair[0]], MOSTLY * right[pair[1]])
+    }
+
+
+def _of_scores(found: Detections, fit: Fit) -> Iterator[Doubt]:
+    if not len(found):
+        return
+    low, high = found.score.min(), found.score.max()
+    if low < 0 or high > 1:
+        yield Doubt("it has scores outside 0 to 1. No AP minds, but YOLO's P and R are read within that range.")
+    if low == high and fit.hits < len(found) and len(found) >= ENOUGH_BOXES:
+        yield Doubt(f"every score is {low:g}, so the order of the file decides the AP. Is that column the confidence?")
+
+
+def _of_coverage(truth: Dataset, found: Detections, fit: Fit) -> Iterator[Doubt]:
+    checked = fit.checked
+    distinct = len(np.unique(np.column_stack([checked.image, checked.label, checked.xywh, checked.score]), axis=0))
+    if (repeats := len(checked) - distinct) > 0.2 * len(checked):
+        yield Doubt(
+            f"{repeats:,} of its {len(checked):,} highest-confidence boxes repeat another, and count as false alarms. "
+            "Was it written twice? YOLO's save_txt appends to the files of an earlier run."
+        )
+    if unscored := int((found.label == UNSCORED).sum()):
+        yield Doubt(f"{unscored:,} detections are of VisDrone's categories 0 and 11, which are never scored.")
+    has_objects = _has_rows(truth, truth.boxes.image)
+    if (bare := int((has_objects & ~_has_rows(truth, found.image)).sum())) > 0.2 * has_objects.sum():
+        yield Doubt(f"no detection in {bare:,} of the {has_objects.sum():,} images with objects. All count as missed.")

@@ -1,0 +1,35 @@
+"""What a reader must be told beside a study's scores."""
+
+from collections.abc import Iterable
+
+from bench.phrases import listed, lowered_mean
+from bench.studies.metrics import MEAN_OVER_ALL_CLASSES
+from bench.studies.results import Study
+
+
+def leak_check(study: Study) -> list[str]:
+    """Its outcome, good or bad. A study from before there was a check has none."""
+    check = (study.results["data"] or {}).get("leak_check")
+    return [check["sentence"]] if check else []
+
+
+def of_rows(study: Study, rows: Iterable[str], protocol: str) -> list[str]:
+    rows = [row for row in rows if study.runs(row)]
+    return [*_stale(study, rows), *classes_at_zero(study, rows, protocol)]
+
+
+def _stale(study: Study, rows: list[str]) -> list[str]:
+    if not (stale := [row for row in rows if study.is_stale(row)]):
+        return []
+    return [
+        f"Stale: {listed(stale)}. The labels may have changed since these were scored, and their detections are gone. "
+        "Train or attach them again."
+    ]
+
+
+def classes_at_zero(study: Study, rows: list[str], protocol: str) -> list[str]:
+    if not rows or protocol not in MEAN_OVER_ALL_CLASSES:
+        return []
+    scored = study.runs(rows[0])[0]["class_ap50"].get(protocol, {})
+    absent = [name for name in study.results["data"]["classes"] if name not in scored]
+    return [lowered_mean([protocol], absent)] if absent else []
