@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
@@ -19,6 +21,7 @@ Paper = dict[str, Any]
 FILE = "paper.yaml"
 OWN_PACKAGE = "bench_workspace"  # under which the folders in a workspace's papers/ are imported
 SECTIONS = ("changes", "recipe", "guesses", "tables", "plots", "unpublished", "quick", "downloads")
+WORDS = ("title", "citation", "full_model", "competitors", "of", "row", "over")  # text, even if it reads No or 2024
 DEFAULTS = {"title": "", "citation": "", "data": "", "protocol": "aitod"}
 
 _own: dict[str, Any] = {}  # the folder that was last looked in, and its papers
@@ -39,31 +42,50 @@ def check_name(name: str, kind: str) -> None:
         raise InputError(f"{name!r} cannot name a {kind}. Use up to 40 small letters, digits and '-', a letter first.")
 
 
+def refuse_repeats(where: str, names: Iterable[object]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{repeated[0]!r} is repeated {where}. Keep one.")
+
+
 def parsed(name: str, content: Paper) -> Paper:
     """The content of a `paper.yaml`, with every section present and each row as a `Row`."""
     paper: Paper = DEFAULTS | content | {key: content.get(key) or {} for key in SECTIONS} | {"name": name}
     rows: dict[str, Row] = {}
     for label, entry in content["rows"].items():
-        entry = entry if isinstance(entry, dict) else {"changes": entry or []}
-        for key in entry.keys() - {"base", "changes", "recipe", "of", "iou"}:
-            raise unknown(f"key of the row {label!r}:", key, ("base", "changes", "recipe", "of", "iou"))
-        if "of" in entry:
-            own = rows[entry["of"]]
-            rows[label] = Row(
-                own.model, own.changes, own.recipe | entry.get("recipe", {}), entry["of"], entry.get("iou")
-            )
-            continue
-        base, changes = str(entry.get("base", paper["base"])), entry.get("changes", [])
-        parts: list[str] = [base, *(f"{name}.{each}" if each in paper["changes"] else each for each in changes)]
-        rows[label] = Row("+".join(parts), [base] * (base != paper["base"]) + changes, entry.get("recipe", {}))
+        rows[label] = _row(label, entry if isinstance(entry, dict) else {"changes": entry or []}, paper, rows)
     if rows[paper["full_model"]].of:
         raise InputError("the full model must be a row with runs of its own")
-    return paper | {"rows": rows | {label: Row(None) for label in content.get("competitors", ())}}
+    competitors = content.get("competitors") or []
+    refuse_repeats("among the rows and the competitors", [*rows, *competitors])
+    return paper | {"rows": rows | {label: Row(None) for label in competitors}, "competitors": competitors}
+
+
+def _row(label: str, entry: dict[str, Any], paper: Paper, earlier: dict[str, Row]) -> Row:
+    if not isinstance(label, str):
+        raise InputError(f'the name of the row {label} is not text. Quote it wherever it stands, as in "{label}".')
+    allowed = ("of", "iou", "recipe") if "of" in entry else ("base", "changes", "recipe", "of")
+    if strangers := [key for key in entry if key not in allowed]:
+        raise unknown(f"key of the row {label!r}:", strangers[0], allowed)
+    recipe = entry.get("recipe") or {}
+
+    if "of" in entry:
+        own, iou = earlier[entry["of"]], entry.get("iou")
+        if iou is not None and not (isinstance(iou, int | float) and 0 < iou <= 1):
+            raise InputError(f"the iou of the row {label!r} must be above 0 and at most 1, not {iou!r}.")
+        return Row(own.model, own.changes, own.recipe | recipe, entry["of"], iou)
+
+    base, changes = str(entry.get("base", paper["base"])), entry.get("changes") or []
+    if not isinstance(changes, list):
+        raise InputError(f"the row {label!r} should be a list of changes, as in [p2, eiou], not {changes!r}.")
+    refuse_repeats(f"in the row {label!r}", changes)
+    parts = [base, *(f"{paper['name']}.{each}" if each in paper["changes"] else each for each in changes)]
+    shown = changes if base == paper["base"] else [base, *changes]
+    return Row("+".join(parts), shown, recipe)
 
 
 def _read(name: str, path: Path, package: str) -> Paper:
     """A change's module may be named from the paper's own folder, as in `.blocks:GATE`."""
-    content = read_yaml(path)
+    content = read_yaml(path, WORDS)
     try:
         paper = parsed(name, content)
         changes = {key: package + each if each.startswith(".") else each for key, each in paper["changes"].items()}

@@ -10,15 +10,17 @@ from pycocotools.cocoeval import COCOeval
 from bench.data.dataset import UNSCORED, Boxes, Dataset, Detections
 from bench.scoring.figures import Figures
 from bench.scoring.protocols import Protocol
+from bench.scoring.selection import outside_regions
 
 
 def by_pycocotools(protocol: Protocol, truth: Dataset, found: Detections) -> Figures:
     """For `coco` or `aitod`. Figures are read from its arrays, as its summary knows only COCO's bins and caps."""
-    found = found[found.label != UNSCORED]
+    boxes, stays = outside_regions(protocol, truth, found)
+    found = found[stays & (found.label != UNSCORED)]
     caps = protocol.recall_caps
     with contextlib.redirect_stdout(io.StringIO()):
         run = COCOeval(
-            _index(truth, truth.boxes, area=truth.boxes.area, iscrowd=truth.boxes.crowd),
+            _index(truth, boxes, area=boxes.area, iscrowd=boxes.crowd),
             _index(truth, found, area=found.xywh[:, 2] * found.xywh[:, 3], score=found.score),
             "bbox",
         )

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from bench.boxes import xywh_to_xyxy, xyxy_to_xywh
-from bench.data.dataset import UNSCORED, Boxes, Dataset, Detections
+from bench.data.dataset import IGNORED_CLASS, UNSCORED, Boxes, Dataset, Detections
 from bench.data.formats.visdrone import REGION
 from bench.scoring.protocols import Cap, Protocol
 
@@ -21,14 +21,20 @@ class Selection(NamedTuple):
 
 
 def select(protocol: Protocol, dataset: Dataset, found: Detections) -> Selection:
-    truth, stays = dataset.boxes, np.ones(len(found), dtype=bool)
-    if protocol.regions:
-        truth = truth[~_in_regions(dataset, truth.image, truth.xywh)]
-        stays = ~_in_regions(dataset, found.image, found.xywh)
+    truth, stays = outside_regions(protocol, dataset, found)
     place = _places(protocol.cap, found, stays) if protocol.cap else np.zeros(len(found), dtype=int)
     over_cap = place >= (protocol.cap.limit if protocol.cap else 1)
     rows = found.best_first[(stays & ~over_cap & (found.label != UNSCORED))[found.best_first]]
     return Selection(_as_read_by(protocol, truth), rows, place, int(over_cap.sum()), int((~stays).sum()))
+
+
+def outside_regions(protocol: Protocol, dataset: Dataset, found: Detections) -> tuple[Boxes, np.ndarray]:
+    """The truths that stay, and a mask of such detections. Every protocol honours a class that the user ignores."""
+    kinds = [IGNORED_CLASS, REGION] if protocol.regions else [IGNORED_CLASS]
+    regions, truth = dataset.ignored[np.isin(dataset.ignored.label, kinds)], dataset.boxes
+    if not len(regions):
+        return truth, np.ones(len(found), dtype=bool)
+    return truth[~_in_regions(dataset, regions, truth)], ~_in_regions(dataset, regions, found)
 
 
 def _as_read_by(protocol: Protocol, truth: Boxes) -> Boxes:
@@ -60,11 +66,10 @@ def _count_off(rows: np.ndarray, group: np.ndarray, counts: np.ndarray) -> np.nd
     return place
 
 
-def _in_regions(dataset: Dataset, image: np.ndarray, xywh: np.ndarray) -> np.ndarray:
+def _in_regions(dataset: Dataset, regions: Boxes, table: Boxes | Detections) -> np.ndarray:
     """VisDrone's test of whether half of a box lies in the ignored regions, on whole pixels counted from 1."""
-    regions, inside = dataset.ignored[dataset.ignored.label == REGION], np.zeros(len(image), dtype=bool)
-    if not len(regions):
-        return inside
+    image, xywh = table.image, table.xywh
+    inside = np.zeros(len(image), dtype=bool)
     order = np.argsort(image, kind="stable")
     bounds = np.searchsorted(image[order], np.arange(len(dataset.images) + 1))
     for index, own in enumerate(regions.by_image(len(dataset.images))):

@@ -110,16 +110,22 @@ def _check(file: PaperFile, paper: papers.Paper) -> None:
         msgspec.convert(row.recipe, dict[str, Value])
         Recipe.of(registry.spell_out(row.model), paper["recipe"], row.recipe)
     _known("row", [row for each in exhibits for row in each.rows], file.rows)
+    for each in exhibits:
+        papers.refuse_repeats(f"among the rows of {each.title!r}", each.rows)
     for name, table in file.tables.items():
+        papers.refuse_repeats(f"among the metrics of the table {name!r}", table.metrics)
         papers.check_name(name, "table")
         if table.kind == "rows" and not (table.rows and table.metrics):
             raise InputError(f"the table {name!r} needs rows and metrics")
         stated = [*table.gains.items(), *((each.row, each.gains) for each in table.versus)]
         stated += [(row, claims) for row, claims in table.values.items() if isinstance(claims, dict)]
         _known(f"row of the table {name!r}:", [row for row, _ in stated], table.rows)
+        if table.rows and table.rows[0] in table.gains:
+            raise InputError(f"the gains of the table {name!r} are over {table.rows[0]!r}, which can have none")
         _known(f"row of the table {name!r}:", [each.over for each in table.versus], [*table.rows, THE_REST])
         for metric in {*table.metrics, *(metric for _, claims in stated for metric in claims)} - {"classes"}:
-            metric_named(metric)
+            if metric_named(metric).source == "data":
+                raise InputError(f"{metric!r} is a count of the data, and not a metric of a row")
         for claim in {claim for _, claims in stated for claim in claims.values()} - DIRECTIONS.keys():
             if not claim.lstrip("-").replace(".", "", 1).isdecimal():
                 raise InputError(f"the claim {claim!r} is neither a number nor 'higher' or 'lower'")

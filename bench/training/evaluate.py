@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from bench.data.dataset import Dataset
 from bench.data.loading import is_name, load_dataset, with_val_split
 from bench.errors import InputError
 from bench.phrases import listed
-from bench.progress import note
+from bench.progress import note, redirected
 from bench.training.devices import choose_device
-from bench.training.prediction import detections_on, load_model
+from bench.training.prediction import as_in_training, detections_on, load_model
 from bench.training.runs import Run, find_run
 from bench.training.train import Trained
 from bench.workspace import Location, Workspace
@@ -28,8 +29,7 @@ def evaluate(
     if data is None and not is_name(trained_on["name"], Workspace(workspace)):
         raise InputError(f"The run was trained on the folder {trained_on['name']}. Say where that is with --data.")
     dataset = load_dataset(trained_on["name"] if data is None else data, workspace)
-    if dataset.name == trained_on["name"]:
-        dataset = with_val_split(dataset)  # as in training, or its own images would be scored with the rest
+    dataset = _split_as_in_training(replace(dataset, images=as_in_training(dataset.images, run)), run)
     if data is None and dataset.fingerprints != trained_on["fingerprints"]:
         raise InputError(f"{dataset.name} has changed since the run was trained. To score it as it is, give --data.")
 
@@ -45,3 +45,16 @@ def evaluate(
     found = detections_on(truth, load_model(run), run, run.recipe, chosen, Workspace(workspace))
     label = np.array([label_of.get(name, -1) for name in known])[found.label]
     return Trained.of(run, truth, replace(found, label=label)[label >= 0])
+
+
+def _split_as_in_training(dataset: Dataset, run: Run) -> Dataset:
+    """The run's own data, under any name, gets its val split again. Or its training images would be scored too."""
+    with redirected(lambda _: None):
+        held_out = with_val_split(dataset)
+    has_its_name = dataset.name == run.record["data"]["name"]
+    if not has_its_name and held_out is dataset:
+        return dataset
+    is_same = "train" in held_out.splits and held_out.split("train").fingerprint == run.record["identity"]["train"]
+    if has_its_name and not is_same:
+        note(f"The train split of {dataset.name} is not the run's, so the run may have seen some of the scored images.")
+    return with_val_split(dataset) if has_its_name or is_same else dataset

@@ -11,6 +11,7 @@ import torch
 
 from bench.data import images, predictions
 from bench.data.cache import cached, resize, resized
+from bench.data.conversion import Conversion
 from bench.data.dataset import Dataset, Detections, Image
 from bench.data.loading import load_dataset, with_val_split
 from bench.data.merging import MERGES
@@ -87,8 +88,8 @@ def predict(
     if merge not in MERGES:
         raise unknown("merge", merge, MERGES)
     recipe, tiling = recipe.with_values(settings or {}), None if tile is None else Tiling(tile, gap)
-    dataset = _split_of(source, split, workspace) if split else None
-    found = dataset.images if dataset else _images_at(Path(source))
+    dataset = _split_of(source, split, run, workspace) if split else None
+    found = dataset.images if dataset else _images_at(Path(source).expanduser(), run)
     model, chosen = load_model(run), choose_device(device)
     if tiling:
         find = _finder(model, run, recipe, chosen)
@@ -161,14 +162,20 @@ def _on_tiles(find: Finder, scene: Image, tiling: Tiling, merge: str, size: int)
     return MERGES[merge](found, tiles)
 
 
-def _split_of(source: Location, split: str, workspace: Location) -> Dataset:
+def as_in_training(found: Sequence[Image], run: Run) -> tuple[Image, ...]:
+    """Images of more than 8 bits or 3 bands are converted by the run's own rule, unless they have one."""
+    return images.converted(found, Conversion.from_json(run.record["data"].get("conversion")))
+
+
+def _split_of(source: Location, split: str, run: Run, workspace: Location) -> Dataset:
     dataset = load_dataset(source, workspace)
+    dataset = replace(dataset, images=as_in_training(dataset.images, run))
     if split not in dataset.splits:
         dataset = with_val_split(dataset)
     return dataset.split(split).require_images()
 
 
-def _images_at(path: Path) -> tuple[Image, ...]:
+def _images_at(path: Path, run: Run) -> tuple[Image, ...]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. For a dataset, also give the split.")
     paths = [each for each in files_below(path) if images.is_image(each)] if path.is_dir() else [path]
@@ -178,7 +185,7 @@ def _images_at(path: Path) -> tuple[Image, ...]:
     for each in paths:
         if seen.setdefault(each.name, each) != each:
             raise InputError(f"{seen[each.name]} and {each} have the same name, so their predictions would mix.")
-    found = tuple(images.describe(each) for each in paths)
+    found = as_in_training([images.describe(each) for each in paths], run)
     if fault := next((image.fault for image in found if image.fault), None):
         raise InputError(fault)
     return found
