@@ -76,7 +76,7 @@ def _row(label: str, entry: dict[str, Any], paper: Paper, earlier: dict[str, Row
 
     base, changes = str(entry.get("base", paper["base"])), entry.get("changes") or []
     if not isinstance(changes, list):
-        raise InputError(f"the row {label!r} should be a list of changes, as in [p2, eiou], not {changes!r}.")
+        raise InputError(f"each row is a list of changes, as in [p2, eiou], but {label!r} has {changes!r}.")
     refuse_repeats(f"in the row {label!r}", changes)
     parts = [base, *(f"{paper['name']}.{each}" if each in paper["changes"] else each for each in changes)]
     shown = changes if base == paper["base"] else [base, *changes]

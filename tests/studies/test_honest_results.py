@@ -1,0 +1,222 @@
+"""What a study says beside its scores, what it keeps out of git, and what it does with damaged files."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import bench
+from bench.reporting import reproduce as workflow
+from bench.studies import counts
+from bench.studies.plan import paper_named
+
+PAPER = """
+base: yolov5n
+full_model: Ours
+protocol: voc
+citation: Somebody, 2024
+rows:
+  Ours: []
+competitors: [Rival]
+tables:
+  main: {title: main, rows: [Ours, Rival], metrics: [P, R, mAP50, mAP], values: {Rival: {mAP50: "50.0"}}}
+plots: {loss: null, map: null, pr: null, tradeoff: null, sizes: null, gradcam: null, confusion: null}
+"""
+
+
+def reproduce(root, tiny, **request):
+    return bench.reproduce("mine", data=root / "scenes", seeds=1, settings=tiny, workspace=root, **request)
+
+
+@pytest.fixture(scope="module")
+def original(scenes, tiny, tmp_path_factory):
+    """A study in a git repository. One val image is a copy of a train image, and val has no plane."""
+    root = tmp_path_factory.mktemp("study")
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    dataset = bench.load_dataset(shutil.copytree(scenes, root / "scenes"))
+    val = dataset.split("val")
+    shutil.copyfile(dataset.split("train").images[0].path, val.images[0].path)
+    for image in val.images:
+        labels = root / "scenes/Annotations" / f"{image.name}.xml"
+        labels.write_text(labels.read_text().replace("plane", "car"))
+    (root / "papers/mine").mkdir(parents=True)
+    (root / "papers/mine/paper.yaml").write_text(PAPER)
+
+    # The competitor finds all but the objects of the first image.
+    val = bench.load_dataset(root / "scenes").split("val")
+    boxes = zip(val.boxes.image.tolist(), val.boxes.label.tolist(), val.boxes.xywh.tolist(), strict=True)
+    rows = [{"image_id": val.images[i].name, "category_id": c, "bbox": box, "score": 0.9} for i, c, box in boxes if i]
+    (root / "rival.json").write_text(json.dumps(rows))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counts, "as_published", counts.as_trained)
+        reproduce(root, tiny, attach={"Rival": [root / "rival.json"]})
+    return root
+
+
+@pytest.fixture
+def root(original, tmp_path, monkeypatch):
+    monkeypatch.setattr(workflow, "plot_of", lambda *_: None)
+    return shutil.copytree(original, tmp_path / "work")
+
+
+def cell(root, row, metric="mAP50"):
+    records = bench.table("main", workspace=root).records
+    return next(each for each in records if (each["row"], each["metric"], each["over"]) == (row, metric, None))
+
+
+def mark_the_first_image_difficult(root):
+    name = bench.load_dataset(root / "scenes").split("val").images[0].name
+    labels = root / "scenes/Annotations" / f"{name}.xml"
+    labels.write_text(labels.read_text().replace("<difficult>0", "<difficult>1"))
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-200])
+
+
+def test_a_leak_is_said_before_training_and_beside_every_result(root, tiny, capsys):
+    leak = "1 of 4 val images repeat, nearly repeat or overlap a train image"
+    for name in ("main", "claims"):
+        table = bench.table(name, workspace=root)
+        assert any(leak in note for note in table.notes) and "Its splits leak." in table.caption[1]
+        assert all(record["leaks"] for record in table.records)
+    assert (
+        f'<p class="warning">The splits leak, so scores are likely too high: {leak}' in bench.report(root).read_text()
+    )
+    reproduce(root, tiny)
+    said = capsys.readouterr().err
+    assert said.index(leak) < said.index("runs to train")
+
+
+def test_a_class_that_val_lacks_is_named_by_the_table_and_by_train(root, tiny, capsys):
+    sentence = "a class without truths that count scores 0 and lowers the mean: plane."
+    assert f"Under voc, {sentence}" in bench.table("main", workspace=root).notes
+    assert sentence in cell(root, "Ours")["caveats"]
+    assert "plane" not in str(bench.table("main", protocol="coco", workspace=root))
+    bench.train("yolov5n", root / "scenes", settings=tiny, workspace=root)
+    said = capsys.readouterr().err
+    assert sentence in said and "The splits leak" in said
+
+
+def test_a_metric_that_the_protocol_lacks_is_shown_under_one_that_has_it(root):
+    table = bench.table("main", workspace=root)
+    assert {"P (yolov5)", "R (yolov5)", "mAP50", "mAP (aitod)"} <= set(table.panels[0].header)
+    recall = bench.score(root / "scenes", root / "rival.json", "yolov5")["yolov5"].figures["R"]
+    assert [cell(root, "Rival", "R")[key] for key in ("measured", "protocol")] == [recall, "yolov5"]
+
+
+def test_a_competitor_is_scored_again_when_flags_change(root, tiny):
+    before = cell(root, "Rival")["measured"]
+    mark_the_first_image_difficult(root)
+    expected = bench.score(root / "scenes", root / "rival.json", "voc")["voc"].figures["AP50"]
+    (root / "rival.json").unlink()
+    reproduce(root, tiny)
+    assert cell(root, "Rival")["measured"] == expected > before
+    assert "stale" not in str(bench.table("main", workspace=root)).lower()
+
+
+def test_a_result_that_cannot_be_scored_again_is_marked_stale(root, tiny):
+    mark_the_first_image_difficult(root)
+    next(root.glob("reports/*/*/attached-*.npz")).unlink()
+    reproduce(root, tiny)
+    assert [row[0] for row in bench.table("main", workspace=root).panels[0].rows] == ["Ours", "Rival (stale)"]
+    assert "stale" in cell(root, "Rival")["reason"] and cell(root, "Rival")["verdict"] == "not comparable"
+
+
+def test_one_file_is_not_two_seeds(root, tiny):
+    with pytest.raises(bench.InputError, match="not two seeds"):
+        reproduce(
+            root, tiny, attach={"Rival": [root / "rival.json", shutil.copy(root / "rival.json", root / "b.json")]}
+        )
+
+
+def test_no_pixels_are_ready_to_commit(root):
+    (root / "reports/.gitignore").write_text("drafts/")
+    bench.report(root)
+    listed = ["git", "ls-files", "--others", "--exclude-standard", "reports", "runs", "data"]
+    ready = {line.rpartition("/")[2] for line in subprocess.check_output(listed, cwd=root, text=True).splitlines()}
+    made = {path.name for path in root.rglob("*")}
+    with_pixels = {"figures.npz", "detections.png", "detections.pdf", "index.html"}
+    assert with_pixels <= made - ready and {"results.json", "main.md"} <= ready
+    assert (root / "reports/.gitignore").read_text().startswith("drafts/\n")
+
+
+def test_the_users_own_page_is_not_replaced_by_the_report(root):
+    (root / "reports/index.html").write_text("<title>My thesis</title>")
+    with pytest.raises(bench.InputError, match="is not bench's report"):
+        bench.report(root)
+
+
+def test_arrays_that_are_cut_short_are_named_and_then_made_again(root, tiny, capsys):
+    before = cell(root, "Ours")["measured"]
+    paths = [next(root.glob("reports/*/*/figures.npz")), next(root.glob("runs/*/detections-*.npz"))]
+    for path in paths:
+        cut_short(path)
+    with pytest.raises(bench.InputError, match=r"figures\.npz: the file is damaged.*repeat the study's command"):
+        bench.plot("detections", workspace=root)
+    next(root.glob("reports/*/*/detections.png")).unlink()
+    assert "Rival" in bench.report(root).read_text() and "lacks some figures" in capsys.readouterr().err
+
+    trained = bench.train("yolov5n", root / "scenes", settings=tiny, workspace=root)
+    assert trained.scores["voc"].figures["AP50"] == before
+    assert "picture" in str(list(reproduce(root, tiny).arrays))
+    assert capsys.readouterr().err.count("It is made again.") == 2
+
+
+@pytest.mark.parametrize(
+    "content", ["", '{"format": 1', '{"format": 1}', "[" * 100_000, '{"format": 999}'], ids=lambda text: text[:15]
+)
+def test_one_bad_record_hides_no_other(root, capsys, content):
+    for path in (root / "runs/bad/run.json", root / "reports/mine/bad/results.json"):
+        path.parent.mkdir()
+        path.write_text(content)
+    assert [len(bench.listing(kind, root).records) for kind in ("runs", "studies")] == [1, 1]
+    said = capsys.readouterr().err
+    assert "run.json" in said and "results.json" in said
+    assert cell(root, "Rival")["measured"] > 0 and bench.load_model("yolov5n", root) is not None
+
+
+def test_damaged_results_are_set_aside_and_made_again(root, tiny):
+    cut_short(path := next(root.glob("reports/*/*/results.json")))
+    damaged = path.read_bytes()
+    with pytest.raises(bench.InputError, match=r"results\.json.*repeat the study's command"):
+        bench.table("main", workspace=root)
+    assert reproduce(root, tiny).runs("Ours")
+    assert next(path.parent.glob("damaged-*")).read_bytes() == damaged
+
+
+def test_a_run_whose_record_is_damaged_is_trained_anew(root, tiny, capsys):
+    cut_short(path := next(root.glob("runs/*/run.json")))
+    assert reproduce(root, tiny).runs("Ours")[0]["key"] == path.parent.name
+    assert "history" in json.loads(path.read_text()) and "run.json is damaged" in capsys.readouterr().err
+
+
+def test_evaluate_knows_the_runs_own_data_under_another_name(root, tiny):
+    shutil.rmtree(root / "scenes/ImageSets")
+    run = bench.train("yolov5n", root / "scenes", settings=tiny, workspace=root).run
+    evaluated = bench.evaluate(run, (root / "scenes").rename(root / "moved"), workspace=root)
+    assert (evaluated.split, evaluated.chose_the_checkpoint) == ("val", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("  Ours: []", "  Ours: []\n  Ours: [p2]", "line 8: 'Ours' is repeated from line 7"),
+        ("[Rival]", "[Rival, Ours]", "'Ours' is repeated among the rows and the competitors"),
+        ("rows: [Ours, Rival]", "rows: [Ours, Rival, Ours]", "'Ours' is repeated among the rows of 'main'"),
+        ("[P, R,", "[P, P,", "'P' is repeated among the metrics"),
+        ("Ours: []", "Ours: [p2, p2]", "'p2' is repeated in the row 'Ours'"),
+        ("Ours: []", "Ours: {iou: 0.3}", "Unknown key of the row 'Ours': 'iou'"),
+        ("Ours: []", "Ours: []\n  B: {of: Ours, changes: [p2]}", "Unknown key of the row 'B': 'changes'"),
+        ("Ours: []", "Ours: []\n  B: {of: Ours, iou: 50}", "at most 1, not 50"),
+        ("Ours: []", "Ours: []\n  1: [p2]", "row 1 is not text"),
+        ("values: {Rival", "gains: {Ours", "are over 'Ours'"),
+        ("[P, R,", "[boxes, R,", "a count of the data"),
+    ],
+)
+def test_what_is_repeated_or_would_be_ignored_in_a_papers_file_is_named(tmp_path, old, new, cause):
+    (tmp_path / "papers/mine").mkdir(parents=True)
+    (tmp_path / "papers/mine/paper.yaml").write_text(PAPER.replace(old, new))
+    with pytest.raises(bench.InputError, match=rf"paper\.yaml.*{cause}"):
+        paper_named("mine", tmp_path)
