@@ -31,9 +31,9 @@ MAKER = "bench diagnose"
 
 def plot_diagnosis(diagnosis: Diagnosis, out: Location | None = None, workspace: Location = ".") -> list[Path]:
     """Draw the errors, PR curves, confusion matrix and sweeps, each as PNG and PDF."""
+    check_folder(out)
     # Named by its content too, since most frameworks call every file predictions.json.
     own = Workspace(workspace).reports / "diagnoses" / f"{diagnosis.name}-{digest(diagnosis.to_json())[:6]}"
-    check_folder(out)
     folder = Path(out).expanduser() if out else own
     return [path for name, draw in FIGURES.items() for path in save(partial(draw, diagnosis), folder, name, MAKER)]
 

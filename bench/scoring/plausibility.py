@@ -69,17 +69,20 @@ def _of_boxes(truth: Dataset, found: Detections, fit: Fit, format: str) -> Itera
     tried = fit.checked[np.arange(0, count, -(-count // MOST_TRIED))]
     fits = ((each.meant, _matched(truth, each.corrected)) for each in misreadings(tried, truth, format))
     meant, best = max(fits, key=lambda each: each[1].hits)
-    lowest = _matched(truth, found[found.best_first[: -count - 1 : -1]])
-    if lowest.share > best.share and len(found) >= 2 * count:
-        meant, best = "its lowest scores were the best", lowest
 
     few = "almost nothing lies on an object" if fit.share < ALMOST_NONE else "few boxes lie on an object"
     finding = f"{few}: {fit.hits:,} of its {count:,} highest-confidence boxes"
     is_enough = best.hits >= ENOUGH_BOXES
     if best.share > TIMES_BETTER * fit.share and (best.share >= CONVINCING or is_enough):
         yield Doubt(f"{finding}. {best.share:.0%} would, if {meant}.", is_enough and best.share >= CONVINCING)
+    elif len(found) >= 2 * count and (lowest := _lowest_share(truth, found, count)) >= 2 * CONVINCING:
+        yield Doubt(f"{finding}. Of those with the lowest scores, {lowest:.0%} do. Is a lower score better?")
     elif fit.share < ALMOST_NONE:
         yield Doubt(f"{finding}. {_oddity(truth, fit.checked)}")
+
+
+def _lowest_share(truth: Dataset, found: Detections, count: int) -> float:
+    return _matched(truth, found[found.best_first[::-1][:count]]).share
 
 
 def _oddity(truth: Dataset, checked: Detections) -> str:

@@ -51,7 +51,7 @@ def test_predictions_replace_no_file_of_the_users(found, tmp_path, content):
         (path, "yolo"),
         (tmp_path, "dota"),
     ):
-        with pytest.raises(bench.InputError, match="Name a new|is a file"):
+        with pytest.raises(bench.InputError, match=r"Name a new|is a file"):
             found.save(target, format)
     assert path.read_text() == content
 

@@ -52,7 +52,7 @@ def put(path, text):
         "image,class_id,label,conf,x_center,y_center,width,height\np1,0,c1,0.9,0.2,0.25,0.2,0.3",
         "image,label,score,x,y,w,h\np1,c1,0.9,20,10,40,30",
         "image,label,score,x,y,w,h\np1,c1,0.9,40,25,40,30",
-        "\ufeffDetections;;\r\n\r\nImage;Class;Score;Left (px);Top;Width;Height\r\np1;c1;0,9;20,0;10;40;30\r\n;;;;;;\r\n",
+        "\ufeffBoxes;;\r\nImage;Class;Score;Left (px);Top;Width;Height\r\np1;c1;0,9;20,0;10;40;30\r\n;;;;;;\r\n",
         "image\tclass\tscore\tbbox_x\tbbox_y\tbbox_w\tbbox_h\np1\t1\t9e-1\t20\t10\t40\t30",
         HEADER + HEADER + LINE.replace(",", " , "),
     ],
@@ -123,10 +123,10 @@ def test_a_real_csv_scores_as_the_official_scorer_does(real_data, tmp_path):
 def test_another_frameworks_run_is_read_past_its_logs(truth, tmp_path, capsys):
     run = tmp_path / "exp"
     put(run / "results.csv", "epoch,train/box_loss\n1,0.1\n")
-    put(run / "log.txt", "Epoch 1\n")
     put(run / "config.json", '{"lr": 0.1}')
     with pytest.raises(bench.InputError, match="exp holds no predictions"):
         ap(truth, run)
+    put(run / "log.txt", "Epoch 1\n")
     put(run / "predictions.json", json.dumps([{"image_id": 1, "category_id": 1, "bbox": BOX, "score": 0.9}]))
     assert ap(truth, run) == 1
     put(run / "found.csv", HEADER + LINE)

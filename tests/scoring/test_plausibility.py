@@ -70,10 +70,10 @@ def test_image_ids_that_are_off_by_one(write):
         ap(*write(objects(), found, IMAGES, CLASSES))
 
 
-def test_scores_that_are_upside_down(write):
+def test_scores_that_are_upside_down(write, capsys):
     found = [(*row, 0.1) for row in objects()] + [(i, c, [x, 90, 3, 3], 0.9) for i, c, (x, *_) in objects()]
-    with pytest.raises(bench.InputError, match="lowest scores were the best"):
-        ap(*write(objects(), found, IMAGES, CLASSES))
+    ap(*write(objects(), found, IMAGES, CLASSES))
+    assert "Is a lower score better?" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("count", [1, 120])
@@ -140,5 +140,5 @@ def test_real_detections_pass_and_their_slips_do_not(real_data, tmp_path, capsys
     for record in records:
         record["category_id"] = {1: 4, 4: 1}.get(record["category_id"], record["category_id"])
     (tmp_path / "found.json").write_text(json.dumps(records))
-    with pytest.raises(bench.InputError, match="'pedestrian' on 'car', 'car' on 'pedestrian'"):
+    with pytest.raises(bench.InputError, match="'car' on 'pedestrian', 'pedestrian' on 'car'"):
         ap(truth, tmp_path / "found.json")

@@ -170,8 +170,9 @@ def _records(file: TextIO, header: Header, path: Path) -> Iterator[tuple[int, li
     reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
     least = 1 + max(header.score, *header.box_columns, *header.texts.values())
     most = len(header.headings)
+    next_line = header.line + 1
     for cells in reader:
-        line = header.line + reader.line_num
+        line, next_line = next_line, header.line + reader.line_num + 1  # an open quote runs over many lines
         if not "".join(cells).strip() or cells[1:] == header.headings[1:]:
             continue
         if len(cells) < least or any(cells[most:]):
