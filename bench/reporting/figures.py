@@ -20,13 +20,16 @@ from bench.studies.results import Study
 # Okabe and Ito's colours, which stay apart under colour blindness. The dashes do the same in greyscale.
 COLOURS = ("#000000", "#0072B2", "#009E73", "#E69F00", "#D55E00", "#CC79A7", "#56B4E9")
 DASHES = ("-", "--", "-.", ":")
+SUFFIXES = ("png", "pdf")
 # A dollar sign in a user's name is not mathematics, and publishers refuse the default Type 3 fonts.
 STYLE: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "font.size": 9}
 
 
-def save(draw: Callable[[], Figure], folder: Path, name: str, maker: str = "bench") -> list[Path]:
+def save(
+    draw: Callable[[], Figure], folder: Path, name: str, maker: str = "bench", suffixes: Sequence[str] = SUFFIXES
+) -> list[Path]:
     """Draw a figure in our style, and save it as PNG and PDF. Each names its `maker` in its metadata."""
-    paths = files_of(folder, name)
+    paths = files_of(folder, name, suffixes)
     metadata = {".png": {"Software": maker}, ".pdf": {"Creator": maker, "CreationDate": None}}
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # one notice says so for all
@@ -42,8 +45,8 @@ def save(draw: Callable[[], Figure], folder: Path, name: str, maker: str = "benc
     return paths
 
 
-def files_of(folder: Path, name: str) -> list[Path]:
-    return [folder / f"{name}.{suffix}" for suffix in ("png", "pdf")]
+def files_of(folder: Path, name: str, suffixes: Sequence[str] = SUFFIXES) -> list[Path]:
+    return [folder / f"{name}.{suffix}" for suffix in suffixes]
 
 
 def is_made_by(maker: str, path: Path) -> bool:
