@@ -24,6 +24,7 @@ _HOMES = {
     "synth_data": "data.defining",
     "tile_data": "data.defining",
     "plot_sizes": "reporting.audit_plot",
+    "show_data": "reporting.show",
     "build_model": "models.blueprint",
     "compare": "scoring.compare",
     "diagnose": "scoring.diagnosis",

@@ -53,6 +53,7 @@ for name, command, example in (
     ("tile", data.tile, "dota-v1.5 --size 1024 --gap 200"),
     ("synth", data.synth, "--frames 500 --seed 1"),
     ("audit", data.audit, "my-dataset"),
+    ("show", data.show, "my-dataset --split val --count 12"),
     ("export", data.export, "dota-v dota-v-for-yolo --format yolo"),
 ):
     data_app.command(name, epilog=f"\b\nExample: bench data {name} {example}")(command)

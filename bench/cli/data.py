@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 
 Source = Annotated[str, Argument(metavar="NAME|PATH", help=options.DATA_HELP)]
 NewName = Annotated[str | None, Option(help="The new dataset's name. By default, it is made from the options.")]
+Scale = Annotated[
+    str | None,
+    Option(metavar="LOW:HIGH", help="For 16-bit images: the values, or percentiles (1%:99%), of black and white."),
+]
+Bands = Annotated[str | None, Option(metavar="R,G,B", help="For TIFFs: the bands to use, from 1. One alone is grey.")]
 
 
 def _summarise(*datasets: "Dataset") -> None:
@@ -69,13 +74,8 @@ def derive(
     ignore: Annotated[
         list[str] | None, Option(metavar="CLASS", help="Detections on its objects are neither hits nor false alarms.")
     ] = None,
-    scale: Annotated[
-        str | None,
-        Option(metavar="LOW:HIGH", help="For 16-bit images: the values, or percentiles (1%:99%), of black and white."),
-    ] = None,
-    bands: Annotated[
-        str | None, Option(metavar="R,G,B", help="For TIFFs: the bands to use, from 1. A single one is grey.")
-    ] = None,
+    scale: Scale = None,
+    bands: Bands = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Make a dataset with other splits, classes or scaling."""
@@ -122,6 +122,27 @@ def audit(source: Source, as_json: options.Json = False, workspace: options.Work
     print(json.dumps(report.to_json()) + "\n" if as_json else audit_table(report), end="", flush=True)
     if paths := bench.plot_sizes(report.dataset, workspace):
         note(f"The sizes are plotted in {paths[0]}")
+
+
+def show(
+    source: Source,
+    images: Annotated[
+        list[str] | None, Argument(metavar="[IMAGE]...", help="Names or paths of images. By default, a sample.")
+    ] = None,
+    split: Annotated[str | None, Option(help="Take the images from this split.")] = None,
+    count: Annotated[int, Option(help="How many to sample.")] = 6,
+    seed: Annotated[int, Option(help="Another seed gives another sample.")] = 0,
+    with_class: Annotated[str | None, Option("--class", help="Sample images that have this class.")] = None,
+    out: Annotated[Path | None, Option(metavar="FOLDER", help="By default, reports/data/NAME.")] = None,
+    scale: Scale = None,
+    bands: Bands = None,
+    workspace: options.Workspace = HERE,
+) -> None:
+    """Draw the labels on some images, with zoomed insets."""
+    paths = bench.show_data(
+        source, images or (), split, count, seed, out, workspace, with_class=with_class, scale=scale, bands=bands
+    )
+    print(*paths, sep="\n")
 
 
 def export(

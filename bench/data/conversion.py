@@ -19,8 +19,10 @@ class Conversion:
     bands: tuple[int, ...] | None = None  # those for red, green and blue, or one for grey; counted from 1
 
     @classmethod
-    def parse(cls, scale: object = None, bands: Sequence[int] | None = None) -> Self:
-        """From a scale such as `0:4095` or `1%:99%`, and bands such as `[3, 2, 1]`."""
+    def parse(cls, scale: object = None, bands: str | Sequence[Any] | None = None) -> Self:
+        """From a scale such as `0:4095` or `1%:99%`, and bands such as `3,2,1` or a list."""
+        if isinstance(bands, str):
+            bands = [int(band) if band.strip().isdecimal() else band for band in bands.split(",")]
         if bands is not None:
             are_numbers = isinstance(bands, list | tuple) and all(type(band) is int and band > 0 for band in bands)
             if not are_numbers or len(bands) not in (1, 3):

@@ -44,7 +44,7 @@ def derive_data(
     Values are written as on the command line. `merge` may also map old names to new ones.
     """
     place = Workspace(workspace)
-    changes: Entry = Conversion.parse(scale, _bands(bands)).to_json()
+    changes: Entry = Conversion.parse(scale, bands).to_json()
     if split is not None or group is not None:
         changes["split"] = {"shares": _shares(DEFAULT_SPLIT if split is None else split)}
         if group is not None:
@@ -77,12 +77,6 @@ def _shares(split: str | Sequence[float]) -> dict[str, float]:
     if len(shares) not in (2, 3) or not all(0 <= share < 1e12 for share in shares) or min(shares[:2]) == 0:
         raise InputError(f"A split gives the shares of train and val, and perhaps test, as in 7:1:2, not {split!r}.")
     return {name: int(share) if share.is_integer() else share for name, share in zip(SPLITS, shares, strict=False)}
-
-
-def _bands(bands: str | Sequence[int] | None) -> list[Any] | None:
-    if isinstance(bands, str):
-        return [int(band) if band.strip().isdecimal() else band for band in bands.split(",")]
-    return None if bands is None else list(bands)
 
 
 def _classes(given: Names, classes: Sequence[str]) -> list[str]:

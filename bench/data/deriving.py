@@ -87,12 +87,12 @@ def _with_class_changes(dataset: Dataset, drop: list[str], ignore: list[str], me
     counts = dict(zip(dataset.classes, np.bincount(boxes.label, minlength=len(dataset.classes)).tolist(), strict=True))
     fates = dict.fromkeys(drop, "dropped") | dict.fromkeys(ignore, "ignored")
     fates |= {old: f"merged into {new}" for old, new in merge.items() if old != new}
-    changes = ", ".join(f"{counts[name]:,} boxes of {name} {fate}" for name, fate in fates.items())
+    changes = ", ".join(f"{name} {fate} ({counts[name]:,})" for name, fate in fates.items())
 
     regions = boxes[np.isin(boxes.label, [dataset.classes.index(name) for name in ignore])]
     regions = replace(regions, label=np.full(len(regions), IGNORED_CLASS))
     changed = replace(_with_classes(dataset, new_names), ignored=Boxes.joined([dataset.ignored, regions]))
-    return changed.with_notices(Notice(DERIVED, f"The classes were changed: {changes or 'none'}"))
+    return changed.with_notices(Notice(DERIVED, f"Changes to the classes, with their numbers of boxes: {changes or 'none'}"))
 
 
 def _with_conversion(dataset: Dataset, conversion: Conversion) -> Dataset:

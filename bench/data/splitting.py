@@ -30,6 +30,7 @@ def resplit(dataset: Dataset, split: Split, workspace: Workspace) -> Dataset:
     if split.by != "group":
         return _by_unit(dataset, split.by == "scene", shares)
 
+    shares = {name: shares[name] for name in ("train", "val", "test") if name in shares} | shares
     dataset = _each_image_once(dataset)
     # Unless the test split is given a share, it stays as it is: nothing in it is trained on.
     is_pooled = np.array([image.split != "test" or "test" in split.shares for image in dataset.images])
