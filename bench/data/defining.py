@@ -17,6 +17,7 @@ from bench.data.preparing import ensure_prepared
 from bench.data.tiling import Tiling
 from bench.errors import InputError
 from bench.files import atomic
+from bench.phrases import listed
 from bench.progress import note
 from bench.workspace import Location, Workspace
 
@@ -64,8 +65,7 @@ def derive_data(
     for split_name in dataset.splits:
         present = set(dataset.split(split_name).boxes.label.tolist())
         if absent := [each for label, each in enumerate(dataset.classes) if label not in present]:
-            more = f" and {len(absent) - 10:,} more" if len(absent) > 10 else ""
-            note(f"The split {split_name!r} has no box of {', '.join(absent[:10])}{more}.")
+            note(f"The split {split_name!r} has no box of {listed(absent)}.")
     return dataset
 
 

@@ -92,7 +92,9 @@ def _with_class_changes(dataset: Dataset, drop: list[str], ignore: list[str], me
     regions = boxes[np.isin(boxes.label, [dataset.classes.index(name) for name in ignore])]
     regions = replace(regions, label=np.full(len(regions), IGNORED_CLASS))
     changed = replace(_with_classes(dataset, new_names), ignored=Boxes.joined([dataset.ignored, regions]))
-    return changed.with_notices(Notice(DERIVED, f"Changes to the classes, with their numbers of boxes: {changes or 'none'}"))
+    return changed.with_notices(
+        Notice(DERIVED, f"Changes to the classes, with their numbers of boxes: {changes or 'none'}")
+    )
 
 
 def _with_conversion(dataset: Dataset, conversion: Conversion) -> Dataset:

@@ -3,7 +3,6 @@
 Both steps are cached under the checksums of the images and of the code that decodes them, so neither can be stale.
 """
 
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from bench.data.images import map_pictures
 from bench.errors import InputError
 from bench.files import atomic, checksum, digest
 from bench.progress import track
+from bench.stored import read_arrays
 from bench.workspace import Workspace
 
 THUMBNAIL = (40, 32)
@@ -104,14 +104,11 @@ class Thumbnails:
     def _remembered(self, name: str, inputs: object, make: Callable[[], Arrays]) -> Arrays:
         code = [checksum(Path(__file__).with_name(f"{name}.py")) for name in CODE]
         file_name = f"{name}-{digest([inputs, code])}.npz"
-        with (
-            suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),  # absent or damaged
-            (self.workspace.cache / file_name).open("rb") as file,
-        ):
-            return dict(np.load(file))
+        with suppress(OSError, InputError):  # absent or damaged
+            return read_arrays(self.workspace.cache / file_name)
         arrays = make()
         # On a full or read-only disk, the next check only takes longer.
-        with suppress(OSError, InputError), atomic(self.workspace.cache / file_name) as partial:
+        with suppress(OSError), atomic(self.workspace.cache / file_name) as partial:
             np.savez(partial, allow_pickle=False, **arrays)
         return arrays
 

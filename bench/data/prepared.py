@@ -11,6 +11,7 @@ from bench.data.conversion import Conversion
 from bench.data.dataset import Boxes, Dataset, Image, Notice, Window
 from bench.errors import InputError, NewerFormat
 from bench.files import digest, read_versioned, write_json
+from bench.stored import read_arrays
 from bench.workspace import Workspace
 
 FORMAT = 2  # format 1 has no conversions, and is checked against its source before it is trusted
@@ -103,7 +104,7 @@ def _rows(dataset: Dataset, root: Path) -> list[dict[str, Any]]:
 def read_if_whole(folder: Path, root: Path) -> Dataset | None:
     try:
         return read(folder, root)
-    except Exception:
+    except (InputError, KeyError, TypeError):
         return None
 
 
@@ -119,8 +120,7 @@ def read(folder: Path, root: Path) -> Dataset:
         scene = scenes.setdefault(file, Image(name, file, width, height, conversion=conversion))
         return Image(path=file, window=Window(scene, *place), **cells)
 
-    with (folder / BOXES).open("rb") as file:
-        stored = dict(np.load(file))
+    stored = read_arrays(folder / BOXES)
     boxes, ignored = (
         Boxes(**{key.split(".")[1]: column for key, column in stored.items() if key.startswith(name)})
         for name in ("boxes", "ignored")
