@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from bench import yaml_files
 from bench.errors import InputError, NewerFormat
@@ -50,6 +51,15 @@ def read_text(path: TextFile) -> str:
         raise InputError(f"{path}: {error.strerror}.") from None
 
 
+def read_head(path: Path, size: int | None = 2048) -> str:
+    """The start of a file, to tell its kind by. What cannot be read is left for the file's reader to report."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            return file.read(size or -1).decode("utf-8-sig", "replace")
+    except OSError:
+        return ""
+
+
 def read_lines(path: TextFile) -> list[tuple[int, str]]:
     """The lines that hold something, stripped, each with its number."""
     lines = enumerate(read_text(path).split("\n"), start=1)
@@ -80,6 +90,16 @@ def read_json(path: Path) -> Any:
             raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
         except ValueError:
             raise InputError(f"{path}: it holds a number with thousands of digits.") from None
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    try:
+        with path.open("rb", buffering=0) as file:
+            return ElementTree.fromstring(file.read())
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path}: not valid XML ({error}).") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
 
 
 def read_yaml(path: Path, words: Collection[str] = ()) -> dict[str, Any]:

@@ -7,9 +7,14 @@ import numpy as np
 
 from bench.data import catalogue
 from bench.data.dataset import IGNORED_CLASS, Dataset, Notice
+from bench.data.definition import DERIVED
+from bench.data.formats.description import StatedSplits
+from bench.data.formats.layout import Layout
+from bench.data.formats.plausibility import doubts_about_splits
 from bench.data.formats.visdrone import IGNORED
-from bench.data.leakage import leaks
-from bench.data.loading import read_dataset
+from bench.data.holdout import held_out
+from bench.data.leakage import check_leaks
+from bench.data.loading import examine_dataset, obstacles_to_training
 from bench.workspace import Location, Workspace
 
 # By the root of a box's area, in pixels, as AI-TOD divides them.
@@ -19,8 +24,13 @@ IGNORED_KINDS = IGNORED | {IGNORED_CLASS: "ignored class"}
 
 @dataclass(frozen=True)
 class Audit:
-    dataset: Dataset
+    dataset: Dataset  # in the splits that training uses, and without the labels that are faults
     problems: list[Notice]
+
+    @property
+    def layout(self) -> Layout | None:
+        """None for a lone file of labels, and for a set that was made from another."""
+        return self.dataset.layout
 
     def to_json(self) -> dict[str, Any]:
         dataset = self.dataset
@@ -30,6 +40,7 @@ class Audit:
             **counts(dataset),
             "published": catalogue.entries().get(dataset.name.lower(), {}).get("counts"),
             "splits": {name: counts(part) | {"fingerprint": part.fingerprint} for name, part in splits.items()},
+            "layout": self.layout and self.layout.to_json(),
             "problems": [problem._asdict() for problem in self.problems],
         }
 
@@ -58,11 +69,19 @@ def counts(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def audit_data(source: Location, workspace: Location = ".") -> Audit:
-    """Go through every split, label and image of a dataset."""
-    dataset = read_dataset(source, Workspace(workspace))
-    faults = list(dict.fromkeys(image.fault.rstrip(".") for image in dataset.images if image.fault))
-    count = sum(image.fault is not None for image in dataset.images)
-    unusable = [Notice("missing image", f"{count:,} images are missing or cannot be used", faults)] if faults else []
-    remarks = [notice for notice in dataset.notices if notice.kind != "tiling"]
-    return Audit(dataset, [*remarks, *unusable, *leaks(dataset)])
+def audit_data(
+    source: Location, workspace: Location = ".", *, format: str | None = None, splits: StatedSplits | None = None
+) -> Audit:
+    """Go through every split, label and image of a dataset. `format` and `splits` are as for `load_dataset`."""
+    place = Workspace(workspace)
+    dataset = examine_dataset(source, place, format=format, splits=splits)
+    faults = [image.fault.rstrip(".") for image in dataset.images if image.fault]
+    if len(faults) < len(dataset.images):  # labels alone are for scoring, which holds nothing out
+        dataset = held_out(dataset)
+    problems = [notice for notice in dataset.notices if notice.kind not in ("tiling", DERIVED)]
+    if faults:
+        message = f"{len(faults):,} images are missing or cannot be used"
+        problems.append(Notice("missing image", message, list(dict.fromkeys(faults))))
+    elif obstacles := [obstacle.rstrip(".") for obstacle in obstacles_to_training(dataset)]:
+        problems.append(Notice("no training", "It can be scored on, but not trained on", obstacles))
+    return Audit(dataset, [*problems, *doubts_about_splits(dataset), *check_leaks(dataset, place).notices])

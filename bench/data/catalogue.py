@@ -12,7 +12,8 @@ from bench.files import read_yaml, write_text
 from bench.workspace import Workspace
 
 Entry = dict[str, Any]
-NAMES = ("from", "keep_classes", "splits")  # the keys of a definition that hold names and paths
+# The keys of a definition whose values are text, however they are spelled.
+NAMES = ("from", "keep_classes", "splits", "drop", "ignore", "merge", "scale", "group")
 
 
 @cache
@@ -46,7 +47,7 @@ def define(name: str, entry: Entry, workspace: Workspace) -> None:
     check_name(name)
     entry = yaml.safe_load(yaml.safe_dump(entry))  # as it will read back, with lists for tuples
     if known(workspace).get(name, entry) != entry:
-        raise InputError(f"There is already another dataset named {name!r}. Choose a new name with --name.")
+        raise InputError(f"There is already another dataset named {name!r}. Choose another name.")
     if name not in known(workspace):
         earlier = workspace.definitions.read_text(encoding="utf-8") + "\n" if workspace.definitions.exists() else ""
         write_text(workspace.definitions, earlier + yaml.safe_dump({name: entry}, sort_keys=False))

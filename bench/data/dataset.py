@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bench.data.conversion import Conversion
+from bench.data.formats.layout import Layout
 from bench.errors import InputError, unknown
 from bench.files import checksum, digest
 
@@ -142,6 +143,7 @@ class Dataset:
     ignored: Boxes = field(default_factory=lambda: Boxes.of([], [], []))  # labelled as the format numbers them
     notices: tuple[Notice, ...] = ()
     protocol: str | None = None  # by which its publisher scores it
+    layout: Layout | None = None  # of the folder that it was read from, before any split was held out
 
     @property
     def splits(self) -> list[str]:

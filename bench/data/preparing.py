@@ -64,7 +64,7 @@ def ensure_prepared(name: str, workspace: Workspace) -> None:
 
 
 def _receipt(entry: Entry, state: str, folder: Path) -> bytes:
-    return digest([entry, state, _checksums(folder), prepared.FORMAT]).encode()
+    return digest([entry, state, _checksums(folder), prepared.FORMAT, recognise.VERSION]).encode()
 
 
 def _checksums(folder: Path) -> list[str]:
@@ -115,12 +115,13 @@ def _read_source(name: str, definition: Definition, workspace: Workspace) -> tup
     path = workspace.root / definition.source if definition.source else workspace.raw / name
     if named := prepared.named_at(path):
         return load_named(*named), False
-    dataset = recognise.read(path, definition.format)
+    is_published = bool(definition.format) and definition.source is None
+    dataset = recognise.read(path, definition.format, definition.splits, is_published)
     if definition.source:
         dataset = manifest.with_verdict(dataset)
     elif definition.classes:
         dataset = as_catalogued(dataset, definition.classes)
-    return dataset, True
+    return dataset, not (dataset.layout and dataset.layout.outside)
 
 
 def _draw(folder: Path, entry: Entry, definition: Definition) -> None:

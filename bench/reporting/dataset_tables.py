@@ -2,8 +2,12 @@
 
 from bench.data import catalogue
 from bench.data.audit import SIZE_BINS, Audit
-from bench.data.dataset import Dataset
+from bench.data.dataset import Dataset, Notice
+from bench.data.formats.findings import FAULT
+from bench.data.formats.layout import Layout, by_folder
 from bench.reporting.formats import Panel, Table
+
+FOLDERS_SHOWN, FAULTS_SHOWN = 8, 200
 
 
 def summary(dataset: Dataset) -> Table:
@@ -42,10 +46,43 @@ def audit_table(audit: Audit) -> Table:
             f" The median is {report['median_size']:.1f} px and the mean {report['mean_size']:.1f}; "
             f"{small[0] / report['boxes']:.1%} are under 16 and {small[1] / report['boxes']:.1%} under 32."
         )
-    caption = [f"{report['name']}: {len(audit.problems) or 'no'} problem{'' if len(audit.problems) == 1 else 's'}."]
+    count = sum(len(problem.places) if problem.kind == FAULT else 1 for problem in audit.problems)
+    caption = [f"{report['name']}: {count or 'no'} problem{'' if count == 1 else 's'}."]
     caption += [f"{key.capitalize()}: {entry[key]}" for key in ("source", "licence", "citation") if key in entry]
     panels = [
         Panel("", ["Split", *header, "Fingerprint"], splits, range(1, 1 + len(header))),
         Panel(title, ["Class", *report["splits"], *SIZE_BINS], classes, range(1, 99)),
     ]
-    return Table(caption, panels, [str(problem) for problem in audit.problems])
+    if audit.layout:
+        panels.insert(0, _layout_panel(audit.layout))
+    return Table(caption, panels, [line for problem in audit.problems for line in _lines(problem)])
+
+
+def _layout_panel(layout: Layout) -> Panel:
+    found = layout.to_json()
+    rows: list[list[str]] = []
+
+    def add(role: str, counts: dict[str, int]) -> None:
+        shown = list(counts.items())[:FOLDERS_SHOWN]
+        if rest := list(counts.values())[FOLDERS_SHOWN:]:
+            shown.append((f"and {len(rest):,} more; --json has them all", sum(rest)))
+        rows.extend(["" if row else role, f"{count:,}", where] for row, (where, count) in enumerate(shown))
+
+    add("description", by_folder(filter(None, [found["description"]])))
+    add("class lists", dict.fromkeys(found["class_lists"], 1))
+    for split, files in found["splits"].items():
+        add(f"{split} lists", dict.fromkeys(files["lists"], 1))
+        add(f"{split} images", files["images"])
+        add(f"{split} labels", files["labels"])
+    add("passed over", by_folder(path for paths in found["passed_over"].values() for path in paths))
+    return Panel(f"Read as {layout.format}, from {layout.root}:", ["Role", "Files", "Where"], rows, range(1, 2))
+
+
+def _lines(problem: Notice) -> list[str]:
+    """Faults must all be mended, so each has a line."""
+    if problem.kind != FAULT:
+        return [str(problem)]
+    lines = [f"Fault: {fault}" for fault in problem.places[:FAULTS_SHOWN]]
+    if rest := problem.places[FAULTS_SHOWN:]:
+        lines.append(f"There are {len(rest):,} more faults; --json has them all.")
+    return lines

@@ -1,6 +1,6 @@
 """COCO labels: one JSON file a split."""
 
-import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bench.data import images
-from bench.data.dataset import Boxes, Dataset, Image, Window
-from bench.data.formats.checks import check
-from bench.data.formats.layout import SPLIT_WORDS, SPLITS, Folder, missing, words
-from bench.data.formats.records import Id, Ids, Located, Place, boxes_of, decode, finite
+from bench.data.dataset import Boxes, Dataset, Image
+from bench.data.formats.checks import checked
+from bench.data.formats.collected import Unlabelled
+from bench.data.formats.findings import Findings
+from bench.data.formats.reading import unlocated
+from bench.data.formats.records import LARGEST, Id, Ids, Located, Place, boxes_of, decode, finite
 from bench.errors import InputError
 
 
@@ -30,6 +31,7 @@ class Category(msgspec.Struct):
 
 
 class Annotation(Located, gc=False):
+    id: Any = None
     area: float | None = None
     iscrowd: Any = 0
     difficult: Any = 0
@@ -42,12 +44,15 @@ class Content(msgspec.Struct):
     annotation: list[Annotation] | None = None  # HIT-UAV's spelling
 
 
-def read_file(path: Path) -> Dataset:
+SECTIONS = {"images": Picture, "categories": Category, "annotations": Annotation, "annotation": Annotation}
+
+
+def read_file(path: Path, findings: Findings) -> Dataset:
     """The labels alone, which is enough to score against."""
-    content: Content = decode(path, Content, _misfit)
+    content: Content = decode(path, Content, _misfit, SECTIONS)
     section = "annotations" if content.annotation is None else "annotation"
     if (records := getattr(content, section)) is None:
-        raise InputError(f"{path}: COCO truth needs a list named 'annotations'.")
+        raise Unlabelled(f"{path}: COCO truth needs a list named 'annotations'.")
     for name in ("images", "categories"):
         if not getattr(content, name):
             raise InputError(f"{path}: the list {name!r} is empty.")
@@ -58,95 +63,67 @@ def read_file(path: Path) -> Dataset:
     sizes = np.array([(each.width or 0, each.height or 0) for each in content.images])
     finite(sizes, lambda row: place(row, "images"), "its size")
     # The official scorer goes through images and classes by rising id, which decides ties.
-    found = tuple(_image(each, path) for each in sorted(content.images, key=_order))
+    images = tuple(_image(each, path) for each in sorted(content.images, key=_order))
     categories = sorted(content.categories, key=lambda each: _order(each, digits_as_numbers=True))
     ids = [each.id for each in categories]
-    area = np.array([record.area for record in records], dtype=float)
-    finite(np.where([record.area is None for record in records], 0, area), place, "area")
-    for row in np.flatnonzero(area < 0)[:1].tolist():
-        raise InputError(f"{place(row)}: area should not be negative, but is {area[row]:g}.")
-    boxes = Boxes.of(
-        Ids("image id", [image.id for image in found]).positions([record.image_id for record in records], place),
-        Ids("category id", ids).positions([record.category_id for record in records], place),
-        finite(boxes_of(records), place, "each value of bbox"),
-        area=area,
-        crowd=_flags([record.iscrowd for record in records], place, "iscrowd"),
-        difficult=_flags([record.difficult for record in records], place, "difficult"),
-    )
+    boxes = _boxes(records, Ids("image id", [image.id for image in images]), Ids("category id", ids), place, findings)
+    boxes = checked(boxes, images, place, findings, (boxes.image < 0) | (boxes.label < 0))
+    _check_ids(records, place, findings)
 
     names = [str(each.name or each.id).strip() for each in categories]
-    classes = (f"{name} ({n})" if names.count(name) > 1 else name for name, n in zip(names, ids, strict=True))
-    return Dataset(path.stem, tuple(classes), found, boxes, tuple(ids), notices=tuple(check(boxes, found, place)))
+    counts = Counter(names)
+    classes = (f"{name} ({n})" if counts[name] > 1 else name for name, n in zip(names, ids, strict=True))
+    repeated = (f"{path}: {name!r}" for name, count in counts.items() if count > 1)
+    findings.notice("classes", "Categories with the same name stay apart, each with its id", repeated)
+    return Dataset(path.stem, tuple(classes), images, boxes, tuple(ids))
 
 
-def label_files(folder: Folder) -> dict[str, Path]:
-    """The file of each split, by a word of its name or by its folder. A lone file is the whole dataset."""
-    found = [path for path in folder.files if path.suffix.lower() == ".json"]
-    found = [path for path in found if path.name.startswith("instances")] or found
-    by_split: dict[str, Path] = {}
-    for path in found:
-        split = next((SPLIT_WORDS[word] for word in words(path.stem) if word in SPLIT_WORDS), folder.split_of(path))
-        if split != "all" and by_split.setdefault(split, path) != path:
-            raise InputError(f"{by_split[split]} and {path} both hold the {split} split. Keep one.")
-    if not by_split and len(found) == 1:
-        return {"all": found[0]}
-    return {split: by_split[split] for split in SPLITS if split in by_split}
+def _boxes(records: list[Annotation], images: Ids, categories: Ids, place: Place, findings: Findings) -> Boxes:
+    """A record with a fault gets the label -1."""
+    image = images.positions([record.image_id for record in records], place, faults=findings.faults)
+    label = categories.positions([record.category_id for record in records], place, faults=findings.faults)
+    xywh = boxes_of(records)
+    area = np.array([record.area for record in records], dtype=float)
+    crowd = _flags([record.iscrowd for record in records])
+    difficult = _flags([record.difficult for record in records])
+    unusual_areas = np.flatnonzero(~((area >= 0) & (area < LARGEST))).tolist()
+    for key, wanted, rows in (
+        ("bbox", "be four numbers", np.flatnonzero(~(np.abs(xywh) < LARGEST).all(axis=1)).tolist()),
+        ("area", "be a number, and not negative", [row for row in unusual_areas if records[row].area is not None]),
+        ("iscrowd", "be 0 or 1", np.flatnonzero(crowd < 0).tolist()),
+        ("difficult", "be 0 or 1", np.flatnonzero(difficult < 0).tolist()),
+    ):
+        findings.faults += [
+            f"{place(row)}: {key} should {wanted}, but is {getattr(records[row], key)!r:.200}." for row in rows
+        ]
+        label[rows], xywh[rows] = -1, 0
+    return Boxes.of(image, label, xywh, area=area, crowd=crowd, difficult=difficult)
 
 
-def read(folder: Folder, xview_crops: bool = False) -> Dataset:
-    """`xview_crops`: an absent image named `SCENE__LEFT_TOP.png` is that window of `SCENE.tif`, as in AI-TOD."""
-    files = label_files(folder)
-    if not files:
-        raise InputError(f"{folder.root}: found no COCO file with train, val or test in its name.")
-    folder.images = folder.all_images  # the labels name their images, so nothing needs to be told from a mask
-    scenes: dict[Path, Image] | None = {} if xview_crops else None
-    parts = {split: read_file(path) for split, path in files.items()}
-    classes = list(dict.fromkeys(name for part in parts.values() for name in part.classes))
-    found: list[Image] = []
-    tables = []
-    for split, part in parts.items():
-        label = np.array([classes.index(name) for name in part.classes], dtype=int)
-        tables.append(replace(part.boxes, image=part.boxes.image + len(found), label=label[part.boxes.label]))
-        found += [_located(replace(image, split=split), files[split], folder, scenes) for image in part.images]
-        folder.notices += part.notices
-    named = {image.file_name for image in found}
-    unnamed = (path for path in folder.images if path.name not in named and not (xview_crops and path.suffix == ".tif"))
-    folder.notice("unused", "Images that the labels do not name are left out", unnamed)
-    numberings = {(part.classes, part.category_ids) for part in parts.values()}
-    return folder.dataset(classes, found, Boxes.joined(tables), numberings.pop()[1] if len(numberings) == 1 else None)
+def _flags(values: list[Any]) -> np.ndarray:
+    """With -1 for a value that is no flag."""
+    if not any(values):
+        return np.zeros(len(values), dtype=int)
+    return np.array([0 if not value else value if value in (1, 2) else -1 for value in values], dtype=int)
 
 
-def _located(image: Image, labels: Path, folder: Folder, scenes: dict[Path, Image] | None) -> Image:
-    if path := folder.find(str(image.path), str(labels), image.split):
-        actual = images.describe(path, image.split)
-        if image.width and not actual.fault and (actual.width, actual.height) != (image.width, image.height):
-            raise InputError(
-                f"{labels}: the labels of {path} are for {image.width}×{image.height} px, but it is "
-                f"{actual.width}×{actual.height} when upright. It was resized or turned after labelling."
-            )
-        return replace(actual, id=image.id)
-    crop = re.fullmatch(r"(.+)__(\d+)_(\d+)", image.name)
-    if scenes is None or not crop:
-        return replace(image, fault=missing(image.path, labels, image.split).fault)
-    if not (path := folder.find(f"{crop[1]}.tif", str(labels))):
-        return replace(
-            image, fault=f"{labels}: {image.file_name} is cut from xView's {crop[1]}.tif, which is not here."
+def _check_ids(records: list[Annotation], place: Place, findings: Findings) -> None:
+    """Files that were merged by hand often repeat them."""
+    ids = [record.id for record in records if isinstance(record.id, int | str)]
+    if len(set(ids)) < len(ids):
+        first: dict[object, int] = {}
+        rows = (
+            row
+            for row, record in enumerate(records)
+            if isinstance(record.id, int | str) and first.setdefault(record.id, row) != row
         )
-    scene = scenes[path] = scenes.get(path) or images.describe(path)
-    # The publisher's script reads the scenes as RGB and writes the crops as BGR, and results rest on those crops.
-    return replace(image, path=path, window=Window(scene, int(crop[2]), int(crop[3]), True), fault=scene.fault)
+        message = "Annotations that repeat an earlier one's id all count here, but pycocotools would mistake them"
+        findings.notice("repeated id", message, map(place, rows))
 
 
 def _image(record: Picture, labels: Path) -> Image:
-    path = Path(str(record.file_name or record.filename or record.id).replace("\\", "/"))
-    fault = f"{labels}: to use its images, name the folder that holds both them and this file."
-    return Image(path.stem, path, int(record.width or 0), int(record.height or 0), id=record.id, fault=fault)
-
-
-def _flags(values: list[Any], place: Place, key: str) -> list[int]:
-    for row in (row for row, value in enumerate(values) if value and value not in (1, 2)):
-        raise InputError(f"{place(row)}: {key} should be 0 or 1, but is {values[row]!r}.")
-    return [value or 0 for value in values]
+    name = str(record.file_name or record.filename or record.id)
+    return replace(unlocated(name, record.width or 0, record.height or 0, labels), id=record.id)
 
 
 def _order(record: Picture | Category, digits_as_numbers: bool = False) -> tuple[bool, Id]:

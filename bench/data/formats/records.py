@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from bench.data.formats.findings import Faults
 from bench.errors import InputError
 from bench.files import read_json, within_limits
 
@@ -21,7 +22,7 @@ LARGEST = 1e18  # the square of more would overflow a float32
 WANTED = {
     "bbox": "[left, top, width, height]",
     **dict.fromkeys(("score", "area", "width", "height"), "a number"),
-    **dict.fromkeys(("id", "image_id", "category_id", "category_name", "file_name"), "a number or a name"),
+    "points": "a list of [x, y]",
 }
 
 
@@ -31,8 +32,11 @@ class Located(msgspec.Struct, gc=False):
     bbox: tuple[float, float, float, float]
 
 
-def decode(path: Path, schema: Any, misfit: Callable[[Any], str]) -> Any:
-    """`misfit` says what is wrong with content that is not even the right kind of file."""
+def decode(path: Path, schema: Any, misfit: Callable[[Any], str], sections: Mapping[str, Any] | None = None) -> Any:
+    """`misfit` says what is wrong with content that is not even the right kind of file.
+
+    Given the type of the records in each of its `sections`, the error holds every bad record and not just the first.
+    """
     try:
         with within_limits(path):
             return msgspec.json.decode(path.read_bytes(), type=schema)
@@ -41,20 +45,30 @@ def decode(path: Path, schema: Any, misfit: Callable[[Any], str]) -> Any:
     try:
         return msgspec.convert(content, schema)
     except msgspec.ValidationError as error:
-        at = re.search(r" - at `\$(?:\.(\w+))?\[(\d+)\](?:\.(\w+))?", str(error))
+        at = re.search(r" - at `\$(?:\.(\w+))?\[(\d+)\]", str(error))
         if not at:
             raise InputError(f"{path}: {misfit(content)}") from None
-        section, row, key = at.groups()
-        place, record = (
-            f"{path}, {section + ' ' if section else ''}record {int(row) + 1}",
-            content[section] if section else content,
+        section, row = at[1], int(at[2])
+        place = f"{path}, {section + ' ' if section else ''}record {row + 1}"
+        first = _bad_record(place, (content[section] if section else content)[row], error)
+    faults = [first]
+    for section, kind in (sections or {}).items():
+        records = content.get(section)
+        for row, record in enumerate(records if isinstance(records, list) else ()):
+            try:
+                msgspec.convert([record], list[kind])  # type: ignore[valid-type]
+            except msgspec.ValidationError as error:
+                faults.append(_bad_record(f"{path}, {section} record {row + 1}", record, error))
+    raise Faults(list(dict.fromkeys(faults)))
+
+
+def _bad_record(place: str, record: Any, error: msgspec.ValidationError) -> str:
+    if key := re.search(r" - at `\$(?:\.\w+)?\[\d+\]\.(\w+)", str(error)):
+        return (
+            f"{place}: {key[1]} should be {WANTED.get(key[1], 'a number or a name')}, but is {record[key[1]]!r:.200}."
         )
-        if key:
-            raise InputError(
-                f"{place}: {key} should be {WANTED[key]}, but is {record[int(row)][key]!r:.200}."
-            ) from None
-        absent = re.search(r"field `(\w+)`", str(error))
-        raise InputError(f"{place}: " + (f"it has no {absent[1]!r}." if absent else "it is not a record.")) from None
+    absent = re.search(r"field `(\w+)`", str(error))
+    return f"{place}: " + (f"it has no {absent[1]!r}." if absent else "it is not a record.")
 
 
 def finite(values: np.ndarray, place: Place, meaning: str) -> np.ndarray:
@@ -103,14 +117,23 @@ class Ids:
         known = {value: fits[0] if len(fits := self._fitting(value)) == 1 else -1 for value in set(values)}
         return np.fromiter(map(known.__getitem__, values), int, len(values))
 
-    def positions(self, values: Sequence[Any], place: Place, settled: np.ndarray | None = None) -> np.ndarray:
-        """Refuses a value that does not fit exactly one, unless its row has a position in `settled`."""
+    def positions(
+        self, values: Sequence[Any], place: Place, settled: np.ndarray | None = None, faults: list[str] | None = None
+    ) -> np.ndarray:
+        """Refuses a value that does not fit exactly one, unless its row has a position in `settled`.
+
+        Given a list of `faults`, each such value goes there and gets -1.
+        """
         found = self.find(values) if settled is None else np.where(settled < 0, self.find(values), settled)
-        for row in np.flatnonzero(found < 0)[:1].tolist():
+        known = ", ".join(map(str, self.ids[:20])) + (", …" if len(self.ids) > 20 else ".")
+        for row in np.flatnonzero(found < 0).tolist():
             if fits := self._fitting(values[row]):
-                raise InputError(f"{place(row)}: the {self.kind} {values[row]!r} fits {len(fits)} in the truth.")
-            known = ", ".join(map(str, self.ids[:20])) + (", …" if len(self.ids) > 20 else ".")
-            raise self.error(
-                f"{place(row)}: unknown {self.kind} {values[row]!r:.200}. The truth has: {known}{self.hint}"
-            )
+                error = InputError(f"{place(row)}: the {self.kind} {values[row]!r} fits {len(fits)} in the truth.")
+            else:
+                error = self.error(
+                    f"{place(row)}: unknown {self.kind} {values[row]!r:.200}. The truth has: {known}{self.hint}"
+                )
+            if faults is None:
+                raise error
+            faults.append(str(error))
         return found

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bench.data.dataset import Boxes, Dataset
-from bench.data.formats.checks import check
-from bench.data.formats.layout import Folder
+from bench.data.formats.checks import checked
+from bench.data.formats.layout import Sample
 from bench.data.formats.lines import Lines
+from bench.data.formats.reading import Reading, image_of
 
 COLUMNS = ("left", "top", "width", "height", "score", "category", "truncation", "occlusion")
 CLASSES = ("pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor")
@@ -15,9 +16,9 @@ REGION = 0
 IGNORED = {REGION: "ignored region", 11: "others"}
 
 
-def read(folder: Folder) -> Dataset:
-    samples = folder.samples(".txt")
-    images, lines = [sample.image for sample in samples], Lines([sample.labels for sample in samples])
+def read(reading: Reading, samples: list[Sample]) -> Dataset:
+    images = tuple(image_of(sample) for sample in samples)
+    lines = Lines([sample.labels for sample in samples], faults=reading.faults)
     table = lines.numbers(COLUMNS, {})
     score, category = table[:, 4], table[:, 5]
     lines.refuse(~np.isin(score, (0, 1)), "the score of a label is 0 or 1, so this may be a prediction file")
@@ -25,8 +26,8 @@ def read(folder: Folder) -> Dataset:
 
     # The official scorer treats an object with score 0 much as COCO treats a crowd.
     rows = Boxes.of(lines.image, category, table[:, :4], crowd=score == 0)
-    folder.notices += check(rows, images, lines.place)
+    rows = checked(rows, images, lines.place, reading, lines.bad)
     is_ignored = np.isin(rows.label, list(IGNORED))
     objects = rows[~is_ignored]
-    dataset = folder.dataset(CLASSES, images, replace(objects, label=objects.label - 1), range(1, 11))
-    return replace(dataset, ignored=rows[is_ignored], protocol="visdrone")
+    boxes = replace(objects, label=objects.label - 1)
+    return Dataset("", CLASSES, images, boxes, tuple(range(1, 11)), rows[is_ignored], protocol="visdrone")

@@ -1,37 +1,33 @@
-"""YOLO labels: one text file an image, with lines `class cx cy w h` as shares of the image's sides."""
+"""YOLO labels: one text file an image, with lines `class cx cy w h` as shares of the image's sides.
 
-from pathlib import Path, PureWindowsPath
-from typing import Any
+A line with three or more points in place of the box is a polygon or an oriented box, and gives its hull.
+"""
 
 import numpy as np
 
+from bench.boxes import hull, xywh_to_xyxy, xyxy_to_cxcywh
 from bench.data.dataset import Boxes, Dataset
-from bench.data.formats.checks import check
-from bench.data.formats.layout import SPLIT_WORDS, Folder, Splits
+from bench.data.formats import classes
+from bench.data.formats.checks import checked
+from bench.data.formats.layout import Sample
 from bench.data.formats.lines import Lines
-from bench.errors import InputError
-from bench.files import read_yaml
+from bench.data.formats.reading import Reading, image_of
 
 COLUMNS = ("class", "cx", "cy", "w", "h")
-HINTS = {6: "Is it a prediction file?", 9: "Is it an oriented box, or are the decimal marks commas?"}
+HINTS = {6: "Is it a prediction file?"}
 MAX_CLASSES = 10_000
 
 
-def read(folder: Folder, config_file: Path | None = None) -> Dataset:
-    config = read_yaml(config_file) if config_file else {}
-    names = (_names(config, config_file) if config_file else None) or folder.class_list()
-    samples = folder.samples(".txt", _splits(config, config_file, folder) if config_file else None)
-    images, lines = [sample.image for sample in samples], Lines([sample.labels for sample in samples])
-
-    table, count = lines.numbers(COLUMNS, HINTS), len(names) if names else MAX_CLASSES
-    lines.refuse(~np.isin(table[:, 0], range(count)), f"classes are whole numbers from 0 to {count - 1}")
+def read(reading: Reading, samples: list[Sample]) -> Dataset:
+    images, files = [image_of(sample) for sample in samples], [sample.labels for sample in samples]
+    lines = Lines(files, faults=reading.faults)
+    table = _table(lines, reading.description.has_keypoints)
+    names, label = _classes(table[:, 0], lines, reading)
     scale = np.array([(image.width, image.height) for image in images])[lines.image]
-    boxes = Boxes.of(lines.image, table[:, 0], in_pixels(table[:, 1:], scale, lines))
-
-    folder.notices += check(boxes, images, lines.place)
-    classes = names or [str(label) for label in range(boxes.label.max(initial=0) + 1)]
+    boxes = Boxes.of(lines.image, label, in_pixels(table[:, 1:], scale, lines))
     # Without its image, such a label has no size in pixels.
-    return folder.dataset(classes, images, boxes, range(len(classes))).require_images()
+    boxes = checked(boxes, images, lines.place, reading, lines.bad | (scale[:, 0] == 0))
+    return Dataset("", names, tuple(images), boxes, tuple(range(len(names))))
 
 
 def in_pixels(shares: np.ndarray, scale: np.ndarray, lines: Lines) -> np.ndarray:
@@ -41,51 +37,55 @@ def in_pixels(shares: np.ndarray, scale: np.ndarray, lines: Lines) -> np.ndarray
     return np.hstack([(centre - size / 2) * scale, size * scale])
 
 
-def root_of(config_file: Path) -> Path:
-    """The folder that a `data.yaml` describes: its `path` if that exists here, or else its own."""
-    stated = config_file.parent / str(read_yaml(config_file).get("path") or ".")
-    return stated if stated.is_dir() else config_file.parent
+def _table(lines: Lines, has_keypoints: bool) -> np.ndarray:
+    """Class, centre and size of every line."""
+    widths = np.fromiter(map(len, map(str.split, lines.texts)), int, len(lines.texts))
+    is_long = widths > len(COLUMNS) + 1
+    has_decimal_commas = np.zeros(len(widths), dtype=bool)
+    for row in np.flatnonzero(widths > len(COLUMNS)).tolist():
+        if "." not in lines.texts[row]:
+            has_decimal_commas[row] = 1 < len(lines.original(row)[1].replace(", ", ",").split()) < widths[row]
+    lines.refuse(has_decimal_commas, "the decimal marks should be points, not commas")
+    if has_keypoints:
+        return lines.numbers(COLUMNS, HINTS, [" ".join(text.split()[: len(COLUMNS)]) for text in lines.texts])
+
+    is_polygon = is_long & (widths % 2 == 1) & ~lines.bad
+    table = np.zeros((len(widths), len(COLUMNS)))
+    table[~is_polygon] = lines.numbers(COLUMNS, HINTS, rows=np.flatnonzero(~is_polygon))
+    looks_like_keypoints = np.zeros(len(widths), dtype=bool)
+    for width in np.unique(widths[is_polygon]).tolist():
+        rows = np.flatnonzero(is_polygon & (widths == width))
+        points = lines.numbers(("class", *("x", "y") * (width // 2)), {}, rows=rows)
+        table[rows] = np.column_stack([points[:, 0], xyxy_to_cxcywh(xywh_to_xyxy(hull(points[:, 1:])))])
+        looks_like_keypoints[rows] = _are_box_and_keypoints(points[:, 1:])
+    if looks_like_keypoints.sum() > 0.8 * is_polygon.sum() and len(np.unique(widths[is_polygon])) == 1:
+        lines.refuse(is_polygon, "this is a box with keypoints, and no polygon. State 'kpt_shape' in the data.yaml")
+    return table
 
 
-def find_config(root: Path) -> Path | None:
-    found = [path for path in sorted(root.glob("[!.]*.y*ml")) if read_yaml(path).keys() & {"names", "train"}]
-    if len(found) > 1:
-        raise InputError(f"{found[0]} and {found[1]} both describe a dataset. Name the file in place of the folder.")
-    return found[0] if found else None
+def _are_box_and_keypoints(values: np.ndarray) -> np.ndarray:
+    """Whether the first four values are a box that holds the later points, but not its own size read as a point."""
+    centre, size = values[:, None, :2], values[:, None, 2:4]
+
+    def is_held(points: np.ndarray) -> np.ndarray:
+        return ((np.abs(points - centre) <= 0.6 * size).all(axis=2) | (points == 0).all(axis=2)).all(axis=1)
+
+    rest = values[:, 4:]
+    has_flags = np.isin(rest[:, 2::3], (0, 1, 2)).all(axis=1) & (rest[:, 2::3] == 2).any(axis=1)
+    return has_flags | (is_held(rest.reshape(len(values), -1, 2)) & ~is_held(size))
 
 
-def _names(config: dict[str, Any], path: Path) -> list[str] | None:
-    names = config.get("names")
-    if isinstance(names, dict):
-        by_number = {str(key): name for key, name in names.items()}
-        names = [by_number.get(str(label)) for label in range(len(names))]
-    if names is None:
-        return None
-    if not isinstance(names, list) or None in names:
-        raise InputError(f"{path}: 'names' should be a list of classes, or number them from 0 without a gap.")
-    if str(config.get("nc", len(names))) != str(len(names)):
-        raise InputError(f"{path}: 'nc' is {config['nc']}, but there are {len(names)} names.")
-    return [str(name) for name in names]
-
-
-def _splits(config: dict[str, Any], path: Path, folder: Folder) -> Splits:
-    splits: Splits = {}
-    for word, split in SPLIT_WORDS.items():
-        entries = config.get(word) or []
-        for entry in entries if isinstance(entries, list) else [entries]:
-            # These files outlive moves, and Roboflow's start with a stray "../": take the longest ending that exists.
-            parts = [part for part in PureWindowsPath(str(entry)).parts if part not in ("..", "\\")]
-            endings = [folder.root.joinpath(*parts[start:]) for start in range(len(parts) or 1)]
-            place = next((ending for ending in endings if ending.exists()), None)
-            if place is None and split == "test":
-                folder.notice("unused", f"The test split {entry!r} does not exist and is left out", [path])
-                continue
-            if place is None:
-                raise InputError(f"{path}: '{word}' is {entry!r}, which is not below {folder.root}.")
-            images = (
-                folder.listed(place, split)
-                if place.is_file()
-                else [p for p in folder.images if p.is_relative_to(place)]
-            )
-            splits.setdefault(split, []).extend(images)
-    return splits
+def _classes(numbers: np.ndarray, lines: Lines, reading: Reading) -> tuple[tuple[str, ...], np.ndarray]:
+    named = classes.numbered(reading, lines.paths)  # type: ignore[arg-type]
+    counts = np.array([len(own) for own in named[1]]) if named else np.full(len(lines.paths), MAX_CLASSES)
+    for count in np.unique(counts).tolist():
+        is_unknown = (counts[lines.image] == count) & ((numbers % 1 != 0) | (numbers < 0) | (numbers >= count))
+        lines.refuse(is_unknown, f"classes are whole numbers from 0 to {count - 1}")
+    label = np.where(lines.bad, 0, numbers).astype(int)
+    if not named:
+        return tuple(map(str, range(label.max(initial=0) + 1))), label
+    names, labels_by_file = named
+    starts = np.searchsorted(lines.image, np.arange(len(lines.paths) + 1))
+    for own, start, end in zip(labels_by_file, starts, starts[1:], strict=False):
+        label[start:end] = own[label[start:end]]
+    return names, label

@@ -1,0 +1,232 @@
+"""What users state about a dataset: in options, or in a `data.yaml`, which serves for every format."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+import yaml
+
+from bench.data.formats.findings import Findings
+from bench.data.formats.layout import FORMATS, SPLIT_WORDS, SPLITS
+from bench.errors import InputError, unknown
+from bench.files import files_below, read_head, read_yaml, write_text
+from bench.workspace import Location
+
+type StatedSplits = Mapping[str, Location | Sequence[Location]]
+
+SAVED = "bench.yaml"  # holds the options with which a dataset was imported
+NOTHING = ("", "~", "null", "Null", "NULL", "None")
+SWITCHES = ("true", "false", "True", "False")
+HOW_TO_STATE_SPLITS = "State the splits with --train, --val and --test, or with those keys in a data.yaml"
+
+
+@dataclass(frozen=True)
+class Description:
+    path: Path | None = None
+    format: str | None = None
+    names: list[str] | None = None
+    splits: dict[str, list[Path]] = field(default_factory=dict)  # lists, folders and files of labels that exist
+    labels: Path | None = None  # the only folder in which to look for label files
+    has_keypoints: bool = False
+    findings: Findings = field(default_factory=Findings, compare=False)
+
+    def overridden(self, options: "Description") -> "Description":
+        return replace(self, format=options.format or self.format, splits=options.splits or self.splits)
+
+
+def from_options(root: Path, format: str | None, splits: StatedSplits | None, *other_bases: Path) -> Description:
+    """A path is from the dataset's folder, or else from the current one."""
+    if format is not None and format.lower() not in (*FORMATS, "aitod"):
+        raise unknown("format", format, FORMATS)
+    found: dict[str, list[Path]] = {}
+    for split, entry in _entries(splits or {}):
+        written = _as_path(entry)
+        tried = (_absolute(base, written) for base in (root, *other_bases, Path()))
+        places = list({place.resolve(): place for place in tried if place.exists()}.values())
+        if not places:
+            raise InputError(f"The {split} split is given as {entry!r}, which is neither in {root} nor here.")
+        if len(places) > 1:
+            raise InputError(f"The {split} split {entry!r} could be {places[0]} or {places[1]}. Give its whole path.")
+        found.setdefault(split, []).append(places[0])
+    return Description(format=format and format.lower(), splits=found)
+
+
+def save(folder: Path, format: str | None, splits: StatedSplits | None) -> None:
+    """Keep the options beside an imported copy. Each path is looked up in the copy by its ending."""
+    if not format and not splits:
+        return
+    content: dict[str, Any] = saved(folder) | ({"format": format} if format else {})
+    from_options(folder, format, None)
+    if splits:
+        files = [path.relative_to(folder) for path in files_below(folder)]
+        everything = {each for path in files for each in (path, *path.parents[:-1])}
+        content["splits"] = {}
+        for split, entry in _entries(splits):
+            content["splits"].setdefault(split, []).append(_by_ending(entry, everything, folder))
+    write_text(folder / SAVED, yaml.safe_dump(content, allow_unicode=True))
+
+
+def saved(folder: Path) -> dict[str, Any]:
+    return read_yaml(folder / SAVED, ("format", "splits")) if (folder / SAVED).is_file() else {}
+
+
+def _by_ending(entry: str, paths: set[Path], folder: Path) -> str:
+    parts = PureWindowsPath(entry).parts
+    for start in range(len(parts)):
+        matches = sorted(path for path in paths if path.parts[start - len(parts) :] == parts[start:])
+        if len(matches) > 1:
+            raise InputError(f"{entry!r} could be {folder / matches[0]} or {folder / matches[1]}.")
+        if matches:
+            return matches[0].as_posix()
+    raise InputError(f"{entry!r} is not among the files that were imported into {folder}.")
+
+
+def _entries(splits: StatedSplits) -> list[tuple[str, str]]:
+    entries = []
+    for word, value in splits.items():
+        if (split := SPLIT_WORDS.get(str(word).lower())) is None:
+            raise unknown("split", word, SPLITS)
+        entries += [(split, str(each)) for each in (value if isinstance(value, list | tuple) else [value]) if each]
+    return entries
+
+
+def is_description(path: Path) -> bool:
+    """Other YAML files, such as `mkdocs.yml`, need not even be valid."""
+    if path.suffix.lower() not in (".yaml", ".yml") or path.name == SAVED:
+        return False
+    if not re.search(r"(?im)(?:^\s*|[{,]\s*)[\"']?(?:names|train)[\"']?\s*:", read_head(path, 1 << 20)):
+        return False
+    try:
+        content = _content(path)
+    except InputError:
+        return bool(re.search(r"(?im)^(?:names\s*:|train\s*: *[\w./])", read_head(path, 1 << 20)))
+    return "names" in content or (isinstance(content.get("train"), str | list) and content["train"] not in SWITCHES)
+
+
+def root_of(path: Path) -> Path:
+    """The folder that a `data.yaml` describes: its `path` if that exists here, or else its own."""
+    stated = path.parent / _as_path(str(_content(path).get("path", ".")))
+    return stated if stated.is_dir() else path.parent
+
+
+def read(path: Path, is_named: bool, with_splits: bool = True) -> Description:
+    """A file that `is_named` by the user is followed wherever it leads. One found in a folder describes that folder."""
+    content, findings = _content(path), Findings()
+    root = root_of(path)
+    format = content.get("format")
+    if format is not None and str(format).lower() not in FORMATS:
+        findings.notice("layout", f"'format' is none of {', '.join(FORMATS)}, and is passed over", [path])
+        format = None
+    entries = _split_entries(content, path) if with_splits else []
+    leads_away = not is_named and not root.resolve().is_relative_to(path.parent.resolve())
+    if leads_away and all(_moved(entry, path.parent) for split, entry in entries if split != "test"):
+        findings.notice("layout", f"The folder that was named is read, and not {root}, the 'path' in", [path])
+        root = path.parent
+    labels = _absolute(root, content["labels"]) if isinstance(content.get("labels"), str) else None
+    return Description(
+        path,
+        format and str(format).lower(),
+        _names(content, path),
+        _located(entries, root, path, is_named, "roboflow" in content, findings),
+        labels if labels and labels.is_dir() else None,
+        "kpt_shape" in content,
+        findings,
+    )
+
+
+def _content(path: Path) -> dict[str, Any]:
+    text_keys = ("names", "path", "labels", *SPLIT_WORDS)
+    content: dict[str, Any] = {}
+    for key, value in read_yaml(path, [*text_keys, *map(str.title, text_keys)]).items():
+        if value is not None and value not in NOTHING and content.setdefault(str(key).lower(), value) != value:
+            raise InputError(f"{path}: {key!r} is given twice, in different case. Keep one.")
+    return content
+
+
+def _names(content: dict[str, Any], path: Path) -> list[str] | None:
+    names = content.get("names")
+    if names is None:
+        return None
+    if isinstance(names, dict):
+        by_number = {int(key): name for key, name in names.items() if re.fullmatch("[0-9]{1,9}", str(key))}
+        names = [by_number.get(label) for label in range(len(names))]
+    if not isinstance(names, list) or not all(isinstance(name, str) and name for name in names):
+        raise InputError(f"{path}: 'names' should be a list of classes, or number them from 0 without a gap.")
+    if str(content.get("nc", len(names))) != str(len(names)):
+        raise InputError(f"{path}: 'nc' is {content['nc']}, but there are {len(names)} names.")
+    return names
+
+
+def _split_entries(content: dict[str, Any], path: Path) -> list[tuple[str, str]]:
+    stated = {word: content[word] for word in SPLIT_WORDS if word in content}
+    for word, value in stated.items():
+        if not all(isinstance(each, str) for each in (value if isinstance(value, list) else [value])):
+            raise InputError(f"{path}: {word!r} should be a path or a list of paths.")
+    return _entries(stated)
+
+
+class Moved(NamedTuple):
+    path: Path
+    dropped: tuple[str, ...]  # the named folders at the start of the written path that had to go
+
+
+def _moved(entry: str, root: Path) -> Moved | None:
+    """These files outlive moves, and Roboflow's start with a stray "../": the longest ending that exists here."""
+    parts = [part for part in PureWindowsPath(entry).parts if part != ".."]
+    for start in range(bool(PureWindowsPath(entry).anchor), len(parts)):
+        if root.joinpath(*parts[start:]).exists():
+            dropped = tuple(parts[:start])
+            return Moved(_absolute(root, Path(*parts[start:])), dropped)
+    return None
+
+
+def _located(
+    entries: list[tuple[str, str]], root: Path, path: Path, is_named: bool, is_roboflows: bool, findings: Findings
+) -> dict[str, list[Path]]:
+    written = {entry: _absolute(root, _as_path(entry)) for _, entry in entries}
+    written = {entry: place for entry, place in written.items() if place.exists()}
+    moved = {entry: found for _, entry in entries if (found := _moved(entry, root))}
+    is_local = any(place.resolve().is_relative_to(root.resolve()) for place in written.values())
+    origins = {found.dropped for found in moved.values() if found.dropped}
+    # A copy of a dataset, such as an imported one, whose description still points at the original.
+    is_copy = not is_named and not is_local and len(origins) == 1 and written.keys() <= moved.keys()
+    if is_copy and written:
+        findings.notice("layout", "The folder that was named is read, and not the other that is given in", [path])
+
+    splits: dict[str, list[Path]] = {}
+    for split, entry in entries:
+        place, here = written.get(entry), moved.get(entry)
+        if here and not here.dropped and place and not here.path.samefile(place):
+            if not is_roboflows:
+                findings.faults.append(
+                    f"{path}: {split} is {entry!r}, which is {place}, but Roboflow would mean {here.path}. "
+                    "Give the whole path, or leave out the '../'."
+                )
+            place = here.path
+        elif here and (is_copy or not place):
+            stands_alone = here.dropped and here.dropped[-1] != root.resolve().name and (is_local or len(origins) > 1)
+            if stands_alone and not place:
+                findings.faults.append(
+                    f"{path}: {split} is {entry!r}, which does not exist. If {here.path} is meant, write that."
+                )
+            place = here.path
+        if place:
+            splits.setdefault(split, []).append(place)
+        elif split == "test":
+            findings.notice("unused", f"The test split {entry!r} does not exist and is left out", [path])
+        else:
+            findings.faults.append(f"{path}: {split!r} is {entry!r}, which does not exist, here or below {root}.")
+    return splits
+
+
+def _as_path(entry: str) -> Path:
+    path = Path(entry.replace("\\", "/"))
+    return path.expanduser() if path.parts[:1] == ("~",) else path
+
+
+def _absolute(base: Path, entry: Location) -> Path:
+    """Links below `base` are kept, since labels lie beside a linked folder of images and not beside its target."""
+    return Path(os.path.normpath(base.resolve() / entry))

@@ -1,0 +1,121 @@
+"""Tells which files hold labels, and in which format, from their names, their folders and how they begin."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+from bench.data.formats import dota, visdrone
+from bench.data.formats.folder import Folder, is_class_list
+from bench.data.formats.layout import FORMATS, LABEL_FOLDERS, SPLIT_WORDS, split_named
+from bench.files import read_head
+
+TEXT_FORMATS = ("yolo", "visdrone", "dota")
+NOT_LABELS = ("readme", "license", "licence", "labelmap", "labels", "default")
+VOTERS = 50  # lines of a folder, so that a bad first line is reported as a bad line of the right format
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
+
+def label_files(folder: Folder, stated: str | None = None) -> dict[str, list[Path]]:
+    """By format. Text that fits no format goes with the `stated` one, or the one found, to be reported line by line."""
+    found = defaultdict(list)
+    texts = defaultdict(list)
+    for path in folder.files:
+        suffix = path.suffix.lower()
+        if suffix == ".txt" and not is_class_list(path):
+            texts[folder.place(path)].append(path)
+        elif suffix == ".xml":
+            found[_xml_format(path, folder)].append(path)
+        elif suffix == ".json":
+            found[_json_format(path, folder)].append(path)
+    found.pop(None, None)
+
+    unclear = []
+    for place, paths in texts.items():
+        is_for_labels = place.is_for_labels or folder.root.name.lower() in LABEL_FOLDERS
+        certain = [path for path in paths if _is_named_as_labels(path, is_for_labels, folder)]
+        format = _vote(certain)
+        # Beside label files, or where there are only such files, those of absent images are known by their lines.
+        strays = {path: _stray_format(path, format) for path in set(paths).difference(certain)}
+        for path in paths:
+            if own := strays.get(path, format):
+                found[own].append(path)
+            elif path not in strays:
+                unclear.append(path)
+    fitting = [format for format in TEXT_FORMATS if format in found]
+    if stated in TEXT_FORMATS and stated not in found:
+        unclear += [path for format in fitting for path in found.pop(format)]
+    if unclear and (stated in TEXT_FORMATS or fitting or not found):
+        found[stated if stated in TEXT_FORMATS else (*fitting, "yolo")[0]] += unclear
+    return {format: found[format] for format in FORMATS if format in found}
+
+
+def _is_named_as_labels(path: Path, is_for_labels: bool, folder: Folder) -> bool:
+    stem = path.stem.lower()
+    if stem in SPLIT_WORDS or stem in NOT_LABELS:  # as `test.txt`, unless it is for `test.jpg`
+        return folder.has_image(stem) and not lists_images(path, folder)
+    return folder.has_image(path.stem) or (is_for_labels and not lists_images(path, folder))
+
+
+def lists_images(path: Path, folder: Folder) -> bool:
+    lines = read_head(path).splitlines()
+    return any(folder.has_image(re.split(r"[/\\]", line.strip())[-1]) for line in lines)
+
+
+def _stray_format(path: Path, beside: str | None) -> str | None:
+    if split_named(path.stem) and not read_head(path).strip():
+        return None
+    own = _vote([path])
+    return beside if own == beside or (path.is_file() and not path.stat().st_size) else None if beside else own
+
+
+def _vote(paths: Iterable[Path]) -> str | None:
+    lines = (line for path in paths for line in read_head(path).splitlines()[:10] if line.strip())
+    votes = Counter(filter(None, map(_format_of_line, islice(lines, VOTERS))))
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _format_of_line(line: str) -> str | None:
+    cells = line.replace(",", " ").split()
+    numbers = [float(cell) for cell in cells if NUMBER.fullmatch(cell)]
+    if line.lower().startswith(dota.HEADERS[:2]):
+        return "dota"
+    if len(numbers) < len(cells):
+        is_dota = len(cells) in (9, 10) and len(numbers) == len(cells) - 1 and not NUMBER.fullmatch(cells[8])
+        return "dota" if is_dota else None
+    if len(cells) >= 5 and len(cells) % 2 and numbers[0].is_integer() and max(numbers[1:5]) <= 1.5:
+        return "yolo"
+    return "visdrone" if len(cells) == len(visdrone.COLUMNS) and max(numbers[1:5]) > 1.5 else None
+
+
+def _xml_format(path: Path, folder: Folder) -> str | None:
+    if path.name.lower().endswith(".aux.xml"):  # GDAL's statistics of an image
+        return None
+    start = re.search(r"<([A-Za-z_][\w:.-]*)", re.sub(r"(?s)<!--.*?(?:-->|$)", "", read_head(path)))
+    tag = start[1] if start else None
+    if tag == "annotation":
+        return "voc"
+    is_for_an_image = folder.has_image(path.stem)
+    if tag == "annotations" or (not tag and path.stem == "annotations"):
+        return "cvat"
+    # So that a damaged label file is reported, and its image does not become background.
+    is_for_labels = folder.place(path).is_for_labels
+    return "voc" if (is_for_an_image and is_for_labels) or (not tag and (is_for_an_image or is_for_labels)) else None
+
+
+def _json_format(path: Path, folder: Folder) -> str | None:
+    head = read_head(path).lstrip()
+    if '"shapes"' in head:
+        return "labelme"
+    if head.startswith("["):
+        return None  # predictions, most likely
+    text = read_head(path, None)
+    if '"shapes"' in text and '"imagePath"' in text:
+        return "labelme"
+    if re.search(r'"(?:images|annotations)"\s*:\s*\[', text) and re.search('"(?:annotations?|categories)"', text):
+        return "coco"
+    # So that a damaged file is reported, and its split or its boxes are not lost.
+    if not (head.startswith("{") and text.rstrip().endswith("}")):
+        return "labelme" if folder.has_image(path.stem) else "coco" if split_named(path.stem) else None
+    return None

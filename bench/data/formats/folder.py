@@ -1,0 +1,189 @@
+"""The files of a dataset, and the search for an image by the name that a list or a label gives it."""
+
+import filecmp
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS, split_in
+from bench.data.images import is_image
+from bench.errors import InputError
+from bench.files import files_below
+
+NOT_PHOTOGRAPHS = frozenset({"mask", "segmentationclass", "segmentationobject", "preview", "previews", "thumbnails"})
+WORKSPACE_FOLDERS = ("runs", "reports", "predictions", "data/cache", "data/prepared")
+WORKSPACE_SIGNS = ("data/cache", "reports/data", "runs/*/run.json")
+
+
+class Place(NamedTuple):
+    """What a file's folders say about it."""
+
+    folders: tuple[str, ...]
+    shared: tuple[str, ...]  # without `images`, `labels` and the like: what an image and its labels have in common
+    split: str
+    is_for_images: bool
+    is_for_labels: bool
+    is_for_masks: bool
+
+
+class Folder:
+    def __init__(self, root: Path, is_used: bool = True) -> None:
+        """Unless the root `is_used`, only what is added later counts."""
+        self.root, self.is_used = root, is_used
+        self.files: list[Path] = []
+        self.outside: list[Path] = []
+        self.images: list[Path] = []
+        self.has_image_folders = False
+        self._places: dict[Path, Place] = {}
+        self._by_name: dict[str, dict[tuple[str, ...], list[Path]]] = defaultdict(dict)
+        self._image_folder_names: set[str] = set()
+        if is_used:
+            self._add(_without_workspace(root, files_below(root)), len(root.parts))
+
+    def _add(self, files: Iterable[Path], depth: int) -> None:
+        for path in files:
+            if path in self._places:
+                continue
+            place = self._places[path] = _place(path.parts[depth:-1])
+            self.files.append(path)
+            if is_image(path):
+                self.images.append(path)
+                self.has_image_folders |= place.is_for_images and depth > 0
+                self._image_folder_names.update(place.shared[-1:])
+                for name in (path.stem, path.name):
+                    self._by_name[_folded(name)].setdefault(place.shared, []).append(path)
+
+    def reach(self, directory: Path) -> None:
+        """Add a folder of images that lies beyond the root, with its parallel folders of labels and its class lists."""
+        if any(directory.is_relative_to(each) for each in self.outside):
+            return
+        found, parts = [directory], directory.parts
+        roles = [index for index, part in enumerate(parts) if part.lower() in IMAGE_FOLDERS]
+        above = [directory.parent]
+        if roles:
+            top = Path(*parts[: roles[-1]])
+            beside = sorted(each for each in top.iterdir() if each.name.lower() in LABEL_FOLDERS)
+            found += [each.joinpath(*parts[roles[-1] + 1 :]) for each in beside]
+            above = [top, *beside]
+            if split_in((top.name,)) != "all":
+                above.append(top.parent)
+        for each in filter(Path.is_dir, found):
+            self.outside.append(each)
+            self._add(files_below(each), 0)
+        self._add((path for each in above for path in sorted(each.glob("*")) if is_class_list(path)), 0)
+
+    def __contains__(self, path: Path) -> bool:
+        return path in self._places
+
+    def place(self, path: Path) -> Place:
+        return self._places.get(path) or _place(path.parts[len(self.root.parts) : -1])
+
+    def is_photograph(self, image: Path) -> bool:
+        """Where images have a folder of their own, the others are masks, previews and the like."""
+        place = self.place(image)
+        return not place.is_for_masks and (place.is_for_images or not self.has_image_folders)
+
+    def has_image(self, name: str) -> bool:
+        return _folded(name) in self._by_name
+
+    def named(self, name: str, shared: tuple[str, ...] | None = None) -> list[Path]:
+        """The images with this name, with or without the suffix. Case counts only where it tells two apart."""
+        by_folder = self._by_name.get(_folded(name), {})
+        matches = by_folder.get(shared, []) if shared is not None else [p for own in by_folder.values() for p in own]
+        return narrowed(matches, lambda path: name in (path.stem, path.name))
+
+    def inside(self, path: Path) -> Path | None:
+        """An absolute path as it is spelled below the root, if it lies there."""
+        root = self.root.resolve()
+        for spelling in (path, path.resolve()):
+            if spelling.is_relative_to(root):
+                return self.root / spelling.relative_to(root)
+        return None
+
+    def beyond(self, entry: str, source: Path) -> Path | None:
+        """The file outside the root that a line of the list `source` names, unless it has a copy inside."""
+        if not (entry.startswith(("..", "/")) or entry[1:2] == ":"):
+            return None
+        path = Path(os.path.normpath(source.parent.resolve() / entry))
+        if path in self:
+            return path
+        if not path.is_file() or (self.is_used and self.inside(path)):
+            return None
+        inside = (each for each in self.named(path.name) if each.is_relative_to(self.root))
+        return None if any(filecmp.cmp(each, path) for each in inside) else path
+
+    def find(self, entry: str, source: Path, split: str) -> Path | None:
+        """The image that the file `source` names. Such names outlive moves, so the longest ending that fits counts."""
+        if (outside := self.beyond(entry, source)) and outside in self:
+            return outside
+        *folders, name = [part for part in entry.replace("\\", "/").split("/") if part not in ("", ".", "..")] or [""]
+        said = _place(tuple(folders))
+        # Every sequence may have a frame of this name, so look first where the entry says.
+        endings = (said.shared[start:] for start in range(len(said.shared)))
+        matches = next(filter(None, (self.named(name, ending) for ending in endings)), [])
+        matches = matches or [path for path in self.named(name) if not self._contradicts(said, self.place(path))]
+        if len(matches) > 1:
+            matches = narrowed(matches, lambda path: _common_start(path.parts[-2::-1], folders[::-1]))
+            matches = narrowed(matches, self.is_photograph)
+            matches = narrowed(matches, lambda path: self.place(path).split == split)
+            matches = narrowed(matches, lambda path: _common_start(path.parts, source.parts))
+        if len(matches) > 1:
+            raise InputError(f"{entry!r} could be {matches[0]} or {matches[1]}.")
+        return matches[0] if matches else None
+
+    def _contradicts(self, said: Place, found: Place) -> bool:
+        """An absent `val/1.jpg` or `flight2/1.jpg` is not `train/1.jpg` or `flight1/1.jpg`."""
+        if said.shared[-1:] == found.shared[-1:] or not said.shared or not found.shared:
+            return False
+        if "all" not in (said.split, found.split) and said.split != found.split:
+            return True
+        return said.shared[-1] in self._image_folder_names and said.shared[-1] not in found.shared
+
+
+def narrowed(paths: list[Path], merit: Callable[[Path], int]) -> list[Path]:
+    """Those of the highest merit."""
+    if len(paths) < 2:
+        return paths
+    merits = [merit(path) for path in paths]
+    best = max(merits)
+    return [path for path, own in zip(paths, merits, strict=True) if own == best]
+
+
+def is_class_list(path: Path) -> bool:
+    name = path.name.lower()
+    return name in ("classes.txt", "class_names.txt", "_classes.txt") or name.endswith((".names", ".labels"))
+
+
+@cache
+def _place(folders: tuple[str, ...]) -> Place:
+    lower = {folder.lower() for folder in folders}
+    return Place(
+        folders,
+        tuple(folder for folder in folders if folder.lower() not in IMAGE_FOLDERS | LABEL_FOLDERS),
+        split_in(folders),
+        bool(lower & IMAGE_FOLDERS),
+        bool(lower & LABEL_FOLDERS),
+        any(folder in NOT_PHOTOGRAPHS or folder.endswith("masks") for folder in lower),
+    )
+
+
+def _folded(name: str) -> str:
+    """Windows ignores case, and macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def _common_start(first: Sequence[str], second: Sequence[str]) -> int:
+    return len(list(takewhile(bool, map(str.__eq__, first, second))))
+
+
+def _without_workspace(root: Path, files: list[Path]) -> list[Path]:
+    """Commands that are run inside a dataset's folder write their own files there."""
+    if not any(any(root.glob(sign)) for sign in WORKSPACE_SIGNS):
+        return files
+    own = tuple(f"{root / name}{os.sep}" for name in WORKSPACE_FOLDERS)
+    return [path for path in files if not str(path).startswith(own)]

@@ -1,0 +1,108 @@
+"""For formats with a label file an image: which file is for which image, and in which split they are."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.data.formats import splits
+from bench.data.formats.folder import Folder, narrowed
+from bench.data.formats.layout import Sample
+from bench.data.formats.reading import Reading
+from bench.errors import InputError
+
+type Preference = Callable[[Path, Folder], tuple[bool, ...]]  # among several label files of an image, the highest wins
+
+
+class Claim(NamedTuple):
+    rank: tuple[bool, ...]
+    labels: Path
+
+
+def find_samples(reading: Reading, preference: Preference | None = None, backgrounds: bool = True) -> list[Sample]:
+    """By split, and then by path. An image without a label file is background or, without `backgrounds`, left out."""
+    folder = reading.folder
+    labels_of = _paired(reading, preference)
+    labelled_folders = {folder.place(path) for path in labels_of}
+    images = [path for path in folder.images if folder.is_photograph(path) or folder.place(path) in labelled_folders]
+    orphans = [path for path, labels in labels_of.items() if path is labels]
+
+    samples = []
+    for split, paths in splits.assign(reading, images, orphans, labels_of).items():
+        paths = sorted(paths, key=lambda path: path.parts)
+        bare = [path for path in paths if path not in labels_of]
+        if len(bare) == len(paths):
+            splits.leave_out(reading, split, paths)
+            continue
+        if backgrounds:
+            reading.notice("background", "Images without a label file are background", bare)
+        else:
+            reading.pass_over("Images without a label file are left out", bare)
+        for path in paths:
+            labels = labels_of.get(path)
+            if labels or backgrounds:
+                samples.append(Sample(split, None if path == labels else path, labels))
+    used = {sample.labels for sample in samples}
+    lost = (path for path in orphans if path not in used)
+    reading.pass_over("Label files without an image are in no split, and are left out", lost)
+    return samples
+
+
+def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]:
+    """The label file of each image. One whose image is absent stands for itself."""
+    folder = reading.folder
+    parallel = {folder.place(path).shared for path in folder.images if folder.is_photograph(path)}
+    claims: dict[Path | tuple[str, str], list[Claim]] = defaultdict(list)
+    for labels in reading.label_files:
+        place = folder.place(labels)
+        try:
+            image = _image_for(labels, folder, place.shared in parallel)
+        except InputError as error:
+            reading.faults.append(str(error))
+            continue
+        is_parallel = image is not None and folder.place(image).shared == place.shared
+        rank = (*preference(labels, folder), is_parallel) if preference else (is_parallel,)
+        absent = (place.split, labels.stem) if preference else labels
+        claims[image or absent].append(Claim(rank, labels))
+
+    # A second set of labels goes as a whole, so that no image takes its boxes from there while the others do not.
+    rivals: dict[Path, Path] = {}
+    for own in (own for own in claims.values() if len(own) > 1):
+        best = max(own, key=lambda claim: claim.rank)
+        rivals |= {claim.labels.parent: best.labels.parent for claim in own if claim.rank < best.rank}
+    for rival, winner in rivals.items():
+        reason = f"The labels in {winner} are read, and not those for the same images in {rival}"
+        reading.pass_over(reason, (path for path in reading.label_files if path.parent == rival))
+
+    labels_of = {}
+    for key, own in claims.items():
+        paths = [claim.labels for claim in own if not rivals or claim.labels.parent not in rivals]
+        if len(paths) > 1:
+            reading.faults.append(
+                f"{paths[0]} and {paths[1]} label the same image. "
+                "Keep one, or name the folder to read with the key 'labels' of a data.yaml."
+            )
+        if paths:
+            labels_of[key if isinstance(key, Path) else paths[0]] = paths[0]
+    return labels_of
+
+
+def _image_for(labels: Path, folder: Folder, has_parallel_folder: bool) -> Path | None:
+    """The image of that name beside the labels or in the parallel folder. If there is no such folder, any other."""
+    place = folder.place(labels)
+    named = folder.named(labels.stem, place.shared)
+    if not named and not has_parallel_folder:
+        named = [
+            path
+            for path in folder.named(labels.stem)
+            if not (other := folder.place(path)).is_for_masks
+            and (other.split == place.split or "all" in (other.split, place.split))
+        ]
+    if len(named) > 1:
+        named = narrowed(named, lambda path: path.stem == labels.stem)
+        named = narrowed(named, folder.is_photograph)
+        named = narrowed(named, lambda path: folder.place(path).split == place.split)
+        named = narrowed(named, lambda path: len(set(folder.place(path).shared) & set(place.shared)))
+    if len(named) > 1:
+        raise InputError(f"{named[0]} and {named[1]} would share one label file, {labels}. Keep one.")
+    return named[0] if named else None

@@ -1,0 +1,198 @@
+"""Which split each image is in: by what the user states, or else by lists, or else by folders."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from pathlib import Path
+
+from bench.data.formats.description import HOW_TO_STATE_SPLITS
+from bench.data.formats.detection import lists_images
+from bench.data.formats.folder import Folder, is_class_list, narrowed
+from bench.data.formats.layout import SPLIT_WORDS, SPLITS, split_named, words
+from bench.data.formats.reading import Reading
+from bench.errors import InputError
+from bench.files import read_lines
+
+type Splits = dict[str, list[Path]]
+
+OTHER_TASKS = ("Segmentation", "Layout", "Action")  # VOC's folders of lists beside ImageSets/Main
+
+
+def assign(reading: Reading, images: list[Path], absent: list[Path], labelled: Container[Path]) -> Splits:
+    """`absent` are paths that stand for images which have labels and are not here."""
+    stated = reading.description.splits
+    if stated:
+        return _completed(_from_sources(reading, stated, images, absent), reading)
+    by_folder = _by_folder([*images, *absent], labelled, reading.folder)
+    if lists := _chosen_lists(reading, absent, has_folders="all" not in by_folder):
+        listed = _completed(_from_sources(reading, lists, images, absent), reading)
+        _check_against_folders(listed, by_folder, reading)
+        return listed
+    return without_trainval(by_folder, lambda path: path.name)
+
+
+def without_trainval[T](splits: dict[str, list[T]], identity: Callable[[T], Hashable]) -> dict[str, list[T]]:
+    """In the order train, val, test. What `trainval` holds beyond one of train and val is the other."""
+    if "all" in splits:
+        return splits
+    splits = dict(splits)
+    both = splits.pop("trainval", [])
+    for wanted, other in (("train", "val"), ("val", "train")):
+        if both and not splits.get(wanted):
+            taken = set(map(identity, splits.get(other, ())))
+            if rest := [each for each in both if identity(each) not in taken]:
+                splits[wanted] = rest
+            break
+    return {split: splits[split] for split in SPLITS if split in splits}
+
+
+def leave_out(reading: Reading, split: str, paths: Sequence[Path]) -> None:
+    """For a split without any labels. A test split is often published so."""
+    message = f"The split {split!r} has no label files and is left out"
+    if split != "test" and (stated := reading.description.splits.get(split)):
+        reading.faults.append(f"{stated[0]}: the {split} split has no image with labels in {reading.format} format.")
+    else:
+        reading.remark("unused", message)
+    reading.pass_over(message, paths, quietly=True)
+
+
+def possible_lists(folder: Folder) -> list[Path]:
+    return [
+        path
+        for path in folder.files
+        if path.name.lower().endswith(".txt")
+        and (path.stem.lower() in SPLIT_WORDS or not folder.has_image(path.stem))
+        and split_named(path.stem)
+        and not is_class_list(path)
+        and path.parent.name not in OTHER_TASKS
+    ]
+
+
+def _by_folder(paths: Iterable[Path], labelled: Container[Path], folder: Folder) -> Splits:
+    found = defaultdict(list)
+    for path in paths:
+        found[folder.place(path).split].append(path)
+    rest = found.pop("all", [])
+    return dict(found) if any(path in labelled for own in found.values() for path in own) else {"all": rest}
+
+
+def _chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Splits:
+    """Lists such as `train.txt` at the top or in ImageSets/Main count. Others do if nothing else gives the splits."""
+    folder, labels = reading.folder, set(reading.label_files)
+    usual: list[Path] = []
+    plain: list[Path] = []
+    decorated: list[Path] = []
+    for path in possible_lists(folder):
+        is_plain = path.stem.lower() in SPLIT_WORDS
+        if path in labels:
+            continue
+        if is_plain and (path.parent == folder.root or path.parent.as_posix().lower().endswith("imagesets/main")):
+            usual.append(path)
+        elif lists_images(path, folder) or (is_plain and not folder.images):
+            (plain if is_plain else decorated).append(path)
+
+    chosen: Splits = {}
+    if usual:
+        chosen = _one_for_each_split(usual, reading, absent, must_agree=True)
+    elif plain and not has_folders:
+        chosen = _one_for_each_split(plain, reading, absent)
+    elif len(decorated) > 1 and not has_folders and len({_decoration(path) for path in decorated}) == 1:
+        chosen = _one_for_each_split(decorated, reading, absent)
+    unused = [path for path in (*plain, *decorated) if [path] not in chosen.values()]
+    reading.pass_over(f"Lists of images are passed over. {HOW_TO_STATE_SPLITS}", unused)
+    return chosen
+
+
+def _decoration(path: Path) -> tuple[str, ...]:
+    return tuple(word for word in words(path.stem) if word not in SPLIT_WORDS)
+
+
+def _one_for_each_split(lists: list[Path], reading: Reading, absent: list[Path], must_agree: bool = False) -> Splits:
+    """Two lists for a split that name different images leave the choice to the user."""
+
+    def images_in(path: Path, split: str) -> set[Path]:
+        return set(_listed(path, split, reading.folder, absent, []))
+
+    chosen: Splits = {}
+    for path in sorted(lists, key=lambda path: -len(path.parts)):
+        split = split_named(path.stem) or "all"
+        (first,) = chosen.setdefault(split, [path])
+        if first != path and images_in(first, split) != images_in(path, split):
+            if not must_agree:
+                return {}
+            reading.faults.append(f"{first} and {path} give different {split} splits. {HOW_TO_STATE_SPLITS}.")
+    if "train" in chosen and "val" in chosen and all(read_lines(chosen[split][0]) for split in ("train", "val")):
+        chosen.pop("trainval", None)
+    return chosen
+
+
+def _from_sources(reading: Reading, sources: Splits, images: list[Path], absent: list[Path]) -> Splits:
+    folder = reading.folder
+    splits: Splits = defaultdict(list)
+    for split, places in sources.items():
+        for place in places:
+            if place.is_dir():
+                depth, parts = len(place.parts), place.parts
+                inside = [path for path in images if path.parts[:depth] == parts]
+                splits[split] += inside or [path for path in folder.images if path.parts[:depth] == parts]
+                continue
+            reading.split_lists.setdefault(split, []).append(place)
+            with reading.collecting():
+                splits[split] += _listed(place, split, folder, absent, reading.faults)
+    return splits
+
+
+def _listed(path: Path, split: str, folder: Folder, absent: list[Path], faults: list[str]) -> list[Path]:
+    absent_by_name = defaultdict(list)
+    for each in absent:
+        absent_by_name[each.stem].append(each)
+    found = []
+    for number, line in read_lines(path):
+        try:
+            image = folder.find(line, path, split)
+        except InputError as error:
+            faults.append(f"{path}, line {number}: {error}")
+            continue
+        if image:
+            found.append(image)
+            continue
+        name = Path(line.replace("\\", "/"))
+        stand_ins = absent_by_name.get(name.name) or absent_by_name.get(name.stem, [])
+        stand_ins = narrowed(stand_ins, lambda each: folder.place(each).split == split)
+        if len(stand_ins) == 1:
+            found += stand_ins
+        else:
+            faults.append(f"{path}, line {number}: {line!r:.200} is not an image below {folder.root}.")
+    return found
+
+
+def _completed(splits: Splits, reading: Reading) -> Splits:
+    """With each image once a split, and without trainval."""
+    once = {}
+    for split, paths in splits.items():
+        seen: dict[Path, int] = defaultdict(int)
+        for path in paths:
+            seen[path] += 1
+        repeated = (path for path, count in seen.items() if count > 1)
+        reading.notice("repeated image", f"Images that are given twice for {split} count once", repeated)
+        once[split] = list(seen)
+    complete = without_trainval(once, lambda path: path)
+    if both := reading.split_lists.pop("trainval", None):
+        derived = "val" if once.get("train") else "train"
+        reading.split_lists.setdefault(derived, []).extend(both)
+    return complete
+
+
+def _check_against_folders(listed: Splits, by_folder: Splits, reading: Reading) -> None:
+    """Lists may divide a folder `train` into train and val. Where they contradict the folders, one is out of date."""
+    members = {split: set(paths) for split, paths in listed.items()}
+    for split, paths in listed.items():
+        for path in paths:
+            own = reading.folder.place(path).split
+            if own in (split, "all", "trainval") or path in members.get(own, ()):
+                continue
+            if split in by_folder or (split, own) == ("train", "test"):
+                reading.faults.append(
+                    f"{reading.split_lists[split][0]} puts {path} into {split}, but its folder puts it into {own}. "
+                    f"{HOW_TO_STATE_SPLITS}."
+                )
+                break
