@@ -85,7 +85,7 @@ def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> Pixe
                     _write(path, dataset, long_side, smooth, sizes)
                 return PixelCache(path, starts, sizes)
         except FileNotFoundError as error:
-            if not Path(error.filename).absolute().is_relative_to(folder.absolute()):
+            if not Path(error.filename or "/").absolute().is_relative_to(folder.absolute()):
                 raise
             note(f"{folder} was deleted while it was being filled. Decoding again.")
 

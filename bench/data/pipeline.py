@@ -1,10 +1,12 @@
 """Keeps `data.dvc` and `dvc.yaml`, through DVC's own command line."""
 
+import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ from bench.errors import InputError
 from bench.files import read_text, write_text
 from bench.workspace import Workspace, keep_out_of_git
 
+FILES = ("data.dvc", "dvc.yaml", "dvc.lock")
+ABANDONED_AFTER = 3600  # seconds without a write
+
 
 def record(names: list[str], workspace: Workspace) -> None:
     """Give each prepared dataset its stage, and pin the raw files that it came from."""
@@ -23,6 +28,9 @@ def record(names: list[str], workspace: Workspace) -> None:
         _initialise(root)
     if (root / ".dvc").is_dir():  # without git DVC ignores nothing, and the folder may become a repository later
         keep_out_of_git(root / ".dvc", "/config.local", "/tmp", "/cache")
+    for unfinished in root.glob(".dvc/cache/files/md5/*/.*.tmp"):  # DVC never deletes those of a killed command
+        if time.time() - unfinished.stat().st_ctime > ABANDONED_AFTER:
+            unfinished.unlink()
     sources = {name: catalogue.source_of(name, workspace) for name in names}
     raw = sorted({source.name for source in sources.values() if source and source.parent == workspace.raw})
     pins = [_pin(f"data/raw/{name}", root) for name in raw]
@@ -87,9 +95,16 @@ def _content(path: Path) -> dict[str, Any]:
 def _dvc(root: Path, *arguments: str) -> str:
     # DVC has no variable for its check for updates, but it makes none where CI is set.
     quiet = os.environ | {"DVC_NO_ANALYTICS": "1", "CI": "1"}
+    before = {path: path.read_bytes() for name in FILES if (path := root / name).exists()}
     done = subprocess.run(
         [sys.executable, "-P", "-m", "dvc", *arguments], cwd=root, env=quiet, capture_output=True, text=True
     )
-    if done.returncode:
-        raise InputError(f"The data is ready to use, but 'dvc {' '.join(arguments)}' failed: {done.stderr.strip()}")
-    return done.stdout
+    if not done.returncode:
+        return done.stdout
+    for path, content in before.items():  # DVC writes them in place, and they hold the user's own entries too
+        if path.read_bytes() != content:
+            path.write_bytes(content)
+    cause = done.stderr.strip()
+    if os.strerror(errno.ENOSPC) in cause:
+        cause = "the disk has no room for DVC's copy. Free some space, and run 'bench data prepare'."
+    raise InputError(f"The data is ready to use, but 'dvc {' '.join(arguments)}' failed: {cause}")

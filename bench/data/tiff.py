@@ -1,5 +1,7 @@
 """Reads TIFFs as satellites and thermal cameras write them: any depth, any number of bands, in planes or in pages."""
 
+import logging
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,21 +18,29 @@ MOST_BANDS_LAST = 32
 # How GDAL names a band's colour where the TIFF's own tags cannot.
 GDAL_COLOUR = re.compile(r'<Item name="COLORINTERP" sample="(\d+)"[^>]*>(\w+)<')
 
+# It remarks on odd tags without naming the file. What harms the pixels is an error here.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
 
 def header(path: Path) -> Header:
     with _first_series(path, "not a readable image") as series:
         page = series.keyframe
         orientation = int(page.tags.valueof("Orientation", 1))
+        if min(page.imagewidth, page.imagelength) < 1:
+            raise ValueError("it has no pixels")
         if not _holds_bands(page):
             return Header(page.imagewidth, page.imagelength, orientation, "Pillow")
         height, width, bands = (series.shape[axis] if axis is not None else 1 for axis in _axes(series))
+        colours = _colours(page, bands)
+        if colours and max(colours) > bands:
+            raise ValueError(f"it is tagged as colour, but has {bands} bands")
         return Header(
             width,
             height,
             orientation,
             "tifffile",
             bands=bands,
-            colours=_colours(page, bands),
+            colours=colours,
             bits=page.bitspersample,
             is_deep=series.dtype != np.uint8,
             is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
@@ -43,7 +53,8 @@ def samples(path: Path) -> np.ndarray:
     """The (height, width, bands) values, as they are stored."""
     with _first_series(path, "the image is damaged") as series:
         page = series.keyframe
-        if max(np.add(page.dataoffsets, page.databytecounts)) > path.stat().st_size:
+        ends = np.add(page.dataoffsets, page.databytecounts)
+        if len(ends) < math.prod(page.chunked) or ends.max() > path.stat().st_size:
             raise ValueError("the file is cut short")
         order = [axis for axis in _axes(series) if axis is not None]
         return np.atleast_3d(series.asarray(maxworkers=1).transpose(order))
@@ -55,8 +66,8 @@ def _first_series(path: Path, failure: str) -> Iterator[tifffile.TiffPageSeries]
     try:
         with tifffile.TiffFile(path, is_ome=False) as file:
             yield next((series for series in file.series if not series.keyframe.is_reduced), None) or file.series[0]
-    except (InputError, MemoryError):
-        raise
+    except MemoryError:
+        raise InputError(f"{path}: there is too little memory to decode it.") from None
     except Exception as error:  # tifffile and each of its codecs have errors of their own
         raise InputError(f"{path}: {failure} ({error}).") from None
 

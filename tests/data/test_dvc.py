@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import bench
-from bench.data import preparing
+from bench.data import pipeline, preparing
 
 ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "CI": "1"}
 
@@ -86,3 +86,21 @@ def test_repro_on_a_clean_copy_of_this_repository(tmp_path):
 def test_names_that_cannot_be_a_folder_and_a_stage(scenes, tmp_path, name):
     with pytest.raises(bench.InputError, match=r"cannot name a dataset|is made by bench"):
         bench.import_data(name, scenes, tmp_path)
+
+
+def test_a_full_disk_under_dvc_costs_none_of_the_users_stages(scenes, tmp_path, monkeypatch):
+    def dvc_on_a_full_disk(command, cwd, **_):
+        (cwd / "dvc.yaml").write_text("")
+        return subprocess.CompletedProcess(command, 255, "", "ERROR: [Errno 28] No space left on device")
+
+    left_over = tmp_path / ".dvc/cache/files/md5/0f/.of-a-killed-import.tmp"
+    left_over.parent.mkdir(parents=True)
+    left_over.touch()
+    (tmp_path / ".dvc/config").touch()
+    (tmp_path / "dvc.yaml").write_text(mine := "stages:\n  hello:\n    cmd: echo hello\n")
+    monkeypatch.setattr(subprocess, "run", dvc_on_a_full_disk)
+    monkeypatch.setattr(pipeline, "ABANDONED_AFTER", -1)
+    with pytest.raises(bench.InputError, match="no room for DVC's copy"):
+        bench.import_data("mine", scenes, tmp_path)
+    assert (tmp_path / "dvc.yaml").read_text() == mine and not left_over.exists()
+    assert "/cache" in (tmp_path / ".dvc/.gitignore").read_text().split()

@@ -105,6 +105,15 @@ def test_a_stack_of_colour_pictures_is_refused(tmp_path):
         read(tmp_path / "a.tif")
 
 
+@pytest.mark.parametrize(("tag", "value"), [("SamplesPerPixel", 1), ("ImageWidth", 0), ("ImageLength", 80)])
+def test_tags_that_contradict_the_pixels_are_named(tmp_path, tag, value):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, metadata=None, rowsperstrip=8)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+b") as file:
+        file.pages[0].tags[tag].overwrite(value)
+    with pytest.raises(InputError, match=r"a.tif: "):
+        read(tmp_path / "a.tif")
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("picture", [PLANES[0], RGB])
 def test_sixteen_bits_are_scaled_as_stated(tmp_path, suffix, picture):
