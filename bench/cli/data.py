@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -20,6 +20,19 @@ Scale = Annotated[
     Option(metavar="LOW:HIGH", help="For 16-bit images: the values, or percentiles (1%:99%), of black and white."),
 ]
 Bands = Annotated[str | None, Option(metavar="R,G,B", help="For TIFFs: the bands to use, from 1. One alone is grey.")]
+Format = Annotated[
+    str | None, Option(help="Which labels to read: coco, voc, yolo, dota, visdrone, labelme or cvat. By default, any.")
+]
+SPLIT_HELP = "The {} split: a list of images, a folder or a COCO file. It can be repeated."
+Train = Annotated[list[Path] | None, Option(metavar="PATH", help=SPLIT_HELP.format("train"))]
+Val = Annotated[list[Path] | None, Option(metavar="PATH", help=SPLIT_HELP.format("val"))]
+Test = Annotated[list[Path] | None, Option(metavar="PATH", help=SPLIT_HELP.format("test"))]
+
+
+def _reading(format: str | None, *paths: list[Path] | None) -> dict[str, Any]:
+    """The keyword arguments that say how to read a folder, from --format, --train, --val and --test."""
+    splits = {split: own for split, own in zip(("train", "val", "test"), paths, strict=True) if own}
+    return {"format": format, "splits": splits or None}
 
 
 def _summarise(*datasets: "Dataset") -> None:
@@ -42,10 +55,14 @@ def import_(
     sources: Annotated[
         list[Path], Argument(metavar="ARCHIVE_OR_FOLDER...", help="They are copied, and never changed.")
     ],
+    format: Format = None,
+    train: Train = None,
+    val: Val = None,
+    test: Test = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Copy a dataset into the workspace, and prepare it."""
-    _summarise(bench.import_data(name, sources, workspace))
+    _summarise(bench.import_data(name, sources, workspace, **_reading(format, train, val, test)))
 
 
 def prepare(
@@ -76,11 +93,16 @@ def derive(
     ] = None,
     scale: Scale = None,
     bands: Bands = None,
+    format: Format = None,
+    train: Train = None,
+    val: Val = None,
+    test: Test = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Make a dataset with other splits, classes or scaling."""
     classes = drop or (), merge or (), ignore or ()
-    _summarise(bench.derive_data(source, name, split, group, *classes, workspace, scale=scale, bands=bands))
+    more = {"scale": scale, "bands": bands} | _reading(format, train, val, test)
+    _summarise(bench.derive_data(source, name, split, group, *classes, workspace, **more))
 
 
 def tile(
@@ -91,10 +113,14 @@ def tile(
         bool, Option("--drop-cut", help="Leave out objects of which 70% or less is on a tile.")
     ] = False,
     name: NewName = None,
+    format: Format = None,
+    train: Train = None,
+    val: Val = None,
+    test: Test = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Make a tiled dataset, by DOTA's rule."""
-    _summarise(bench.tile_data(source, size, gap, drop_cut, name, workspace))
+    _summarise(bench.tile_data(source, size, gap, drop_cut, name, workspace, **_reading(format, train, val, test)))
 
 
 def synth(
@@ -113,12 +139,20 @@ def synth(
     _summarise(bench.synth_data(name, workspace, **{key: value for key, value in given.items() if value is not None}))
 
 
-def audit(source: Source, as_json: options.Json = False, workspace: options.Workspace = HERE) -> None:
+def audit(
+    source: Source,
+    as_json: options.Json = False,
+    format: Format = None,
+    train: Train = None,
+    val: Val = None,
+    test: Test = None,
+    workspace: options.Workspace = HERE,
+) -> None:
     """Count a dataset, plot its sizes, and list its faults and leaks."""
     from bench.progress import note
     from bench.reporting.dataset_tables import audit_table
 
-    report = bench.audit_data(source, workspace)
+    report = bench.audit_data(source, workspace, **_reading(format, train, val, test))
     print(json.dumps(report.to_json()) + "\n" if as_json else audit_table(report), end="", flush=True)
     if paths := bench.plot_sizes(report.dataset, workspace):
         note(f"The sizes are plotted in {paths[0]}")
@@ -136,12 +170,15 @@ def show(
     out: Annotated[Path | None, Option(metavar="FOLDER", help="By default, reports/data/NAME.")] = None,
     scale: Scale = None,
     bands: Bands = None,
+    format: Format = None,
+    train: Train = None,
+    val: Val = None,
+    test: Test = None,
     workspace: options.Workspace = HERE,
 ) -> None:
     """Draw the labels on some images, with zoomed insets."""
-    paths = bench.show_data(
-        source, images or (), split, count, seed, out, workspace, with_class=with_class, scale=scale, bands=bands
-    )
+    more = {"with_class": with_class, "scale": scale, "bands": bands} | _reading(format, train, val, test)
+    paths = bench.show_data(source, images or (), split, count, seed, out, workspace, **more)
     print(*paths, sep="\n")
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bench.errors import InputError
 
-DATA_HELP = "A dataset's name, a folder in COCO, VOC, YOLO, DOTA or VisDrone format, or a data.yaml."
+DATA_HELP = "A dataset's name, a folder of images and their labels, or a data.yaml."
 
 Model = Annotated[str, Argument(help="A name from 'bench list models', with any changes: yolov5s+p2.")]
 Workspace = Annotated[Path, Option(metavar="FOLDER", help="The folder that holds data/, runs/ and reports/.")]

@@ -10,6 +10,7 @@ from bench.data import catalogue
 from bench.data.catalogue import Entry
 from bench.data.conversion import Conversion
 from bench.data.dataset import Dataset
+from bench.data.formats.description import StatedSplits, root_of
 from bench.data.leakage import check_leaks
 from bench.data.loading import is_name, read_dataset
 from bench.data.manage import prepare_data
@@ -39,6 +40,8 @@ def derive_data(
     *,
     scale: str | None = None,
     bands: str | Sequence[int] | None = None,
+    format: str | None = None,
+    splits: StatedSplits | None = None,
 ) -> Dataset:
     """Define and prepare a dataset with the images of `source`, and other splits, classes or scaling.
 
@@ -50,16 +53,16 @@ def derive_data(
         changes["split"] = {"shares": _shares(DEFAULT_SPLIT if split is None else split)}
         if group is not None:
             changes["split"]["group"] = group
-    classes = read_dataset(source, place).classes
+    classes = read_dataset(source, place, format=format, splits=splits).classes
     for key, value in (("drop", _classes(drop, classes)), ("ignore", _classes(ignore, classes))):
         if value:
             changes[key] = value
     if merge:
         changes["merge"] = _merges(merge, classes)
-    if not changes:
+    if not (changes or format or splits):
         raise InputError("Say what to change, with --split, --drop, --merge, --ignore, --scale or --bands.")
 
-    dataset = _defined(name, _origin(source, place) | changes, place)
+    dataset = _defined(name, _origin(source, place, format, splits) | changes, place)
     if "split" in changes:
         note(check_leaks(dataset, place).sentence)
     for split_name in dataset.splits:
@@ -82,7 +85,7 @@ def _shares(split: str | Sequence[float]) -> dict[str, float]:
 def _classes(given: Names, classes: Sequence[str]) -> list[str]:
     """Commas separate names, unless the whole text is a class's name."""
     names = []
-    for text in [given] if isinstance(given, str) else map(str, given):
+    for text in _texts(given):
         names += [text] if text in classes else [name.strip() for name in text.split(",")]
     return names
 
@@ -91,7 +94,7 @@ def _merges(given: Names | Mapping[str, str], classes: Sequence[str]) -> dict[st
     if isinstance(given, Mapping):
         return {str(old): str(new) for old, new in given.items()}
     new_names: dict[str, str] = {}
-    for text in [given] if isinstance(given, str) else given:
+    for text in _texts(given):
         olds, _, new = (part.strip() for part in text.rpartition("="))
         if not olds or not new:
             raise InputError(f"--merge takes classes and their new name, as in car,van=vehicle, not {text!r}.")
@@ -108,12 +111,16 @@ def tile_data(
     drop_cut: bool = False,
     name: str | None = None,
     workspace: Location = ".",
+    *,
+    format: str | None = None,
+    splits: StatedSplits | None = None,
 ) -> Dataset:
     """Define and prepare a tiled copy of a dataset, by default named `SOURCE-tiles-SIZE-GAP`."""
     place, tiling = Workspace(workspace), Tiling(size, gap, drop_cut)
-    dataset = read_dataset(source, place)
+    dataset = read_dataset(source, place, format=format, splits=splits)
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", dataset.name).strip("-_")[:50] or "data"
-    return _defined(name or f"{stem}-tiles-{size}-{gap}", _origin(source, place) | {"tile": vars(tiling)}, place)
+    entry = _origin(source, place, format, splits) | {"tile": vars(tiling)}
+    return _defined(name or f"{stem}-tiles-{size}-{gap}", entry, place)
 
 
 def synth_data(name: str | None = None, workspace: Location = ".", **preset: Any) -> Dataset:
@@ -124,14 +131,33 @@ def synth_data(name: str | None = None, workspace: Location = ".", **preset: Any
     return _defined(name, {"scenes": preset}, Workspace(workspace))
 
 
-def _origin(source: Location, workspace: Workspace) -> Entry:
-    """The keys of a definition that say where its source is."""
+def _origin(source: Location, workspace: Workspace, format: str | None, splits: StatedSplits | None) -> Entry:
+    """The keys of a definition that say where its source is and how to read it, whatever the current folder."""
     if is_name(source, workspace):
         return {"from": source}
     path, root = Path(source).expanduser().absolute(), workspace.root.resolve()
+    if path.resolve().parent == workspace.prepared.resolve():
+        return {"from": path.resolve().name}
     if root.is_relative_to(path.resolve()):
         raise InputError(f"The workspace lies within {source}. Choose one outside the dataset with --workspace.")
-    return {"from": f"./{Path(os.path.relpath(path, root)).as_posix()}"}
+    entry: Entry = {"from": f"./{_relative(path, root)}"}
+    if format:
+        entry["format"] = format
+    if splits:
+        folder = (path if path.is_dir() else root_of(path)).resolve()
+        entry["splits"] = {
+            split: [_relative(Path(each), folder) if Path(each).exists() else each for each in _texts(paths)]
+            for split, paths in splits.items()
+        }
+    return entry
+
+
+def _relative(path: Path, start: Path) -> str:
+    return Path(os.path.relpath(path, start)).as_posix()
+
+
+def _texts(given: Location | Sequence[Location]) -> list[str]:
+    return [str(each) for each in ([given] if isinstance(given, str | Path) else given)]
 
 
 def _defined(name: str, entry: Entry, workspace: Workspace) -> Dataset:

@@ -18,6 +18,7 @@ FEWEST_LEVELS = 20  # 12-bit values under a 16-bit scale reach 16
 
 
 def derive(dataset: Dataset, definition: Definition, workspace: Workspace) -> Dataset:
+    dataset = replace(dataset, notices=_inherited(dataset, definition), layout=None)
     if conversion := definition.conversion:
         dataset = _with_conversion(dataset, conversion)
     if definition.keep_classes is not None:
@@ -37,6 +38,17 @@ def derive(dataset: Dataset, definition: Definition, workspace: Workspace) -> Da
     if definition.drop or definition.ignore or definition.merge:
         dataset = _with_class_changes(dataset, definition.drop, definition.ignore, definition.merge)
     return dataset
+
+
+def with_notices_of(source: Dataset, derived: Dataset, definition: Definition) -> Dataset:
+    """`derived` as it is, but with what is now to be said about its source."""
+    inherited = _inherited(source, definition)
+    own = [notice for notice in derived.notices if notice.kind in ("tiling", DERIVED) and notice not in inherited]
+    return replace(derived, notices=(*inherited, *own))
+
+
+def _inherited(source: Dataset, definition: Definition) -> tuple[Notice, ...]:
+    return tuple(notice for notice in source.notices if not (definition.split and notice.kind == "two splits"))
 
 
 def as_catalogued(dataset: Dataset, classes: list[str]) -> Dataset:

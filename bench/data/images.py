@@ -207,7 +207,7 @@ def _picture(path: Path, header: Header) -> PIL.Image.Image:
             if header.orientation != 1:  # or Pillow would also heed tags that the header does not
                 ImageOps.exif_transpose(picture, in_place=True)
             return picture
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, TypeError) as error:
         raise InputError(f"{path}: the image is damaged ({error}).") from None
 
 

@@ -129,7 +129,3 @@ def _overlaps(tiles: Sequence[Image], others: Sequence[Image]) -> Twins:
             if shared.any():
                 twins[position] = f"{tile.name} and {names[footprint[0]][shared.argmax()]}"
     return twins
-
-
-def leaks(dataset: Dataset) -> tuple[Notice, ...]:
-    return check_leaks(dataset, Workspace()).notices

@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 from bench.data import archives, catalogue, pipeline
 from bench.data.dataset import Dataset
 from bench.data.download import download
+from bench.data.formats import description
+from bench.data.formats.description import StatedSplits
 from bench.data.formats.layout import split_in
 from bench.data.locking import exclusive, out_of_git, scratch_for, sweep
 from bench.data.preparing import load_named
@@ -69,14 +71,25 @@ def _download_all(entry: catalogue.Entry, mirror: str | None, raw: Path, downloa
         (downloads / file).unlink()
 
 
-def import_data(name: str, sources: Location | Sequence[Location], workspace: Location = ".") -> Dataset:
-    """Copy archives or folders into `data/raw/NAME`, beside any that are there. The name may be a new one."""
+def import_data(
+    name: str,
+    sources: Location | Sequence[Location],
+    workspace: Location = ".",
+    *,
+    format: str | None = None,
+    splits: StatedSplits | None = None,
+) -> Dataset:
+    """Copy archives or folders into `data/raw/NAME`, beside any that are there. The name may be a new one.
+
+    `format` and `splits` are as for `load_dataset`, and are kept with the copy.
+    """
     place = Workspace(workspace)
     entry, raw = catalogue.known(place).get(name, {}), place.raw / name
     if name not in catalogue.entries():
         catalogue.check_name(name)
     if "from" in entry or "scenes" in entry:
         raise InputError(f"{name!r} is made by bench, from {entry.get('from', 'nothing')}. Import under another name.")
+    description.from_options(raw, format, None)  # refuses an unknown format before anything is copied
     for source in [sources] if isinstance(sources, str | Path) else sources:
         path = Path(source).expanduser().resolve()
         if not path.exists():
@@ -87,7 +100,13 @@ def import_data(name: str, sources: Location | Sequence[Location], workspace: Lo
         if re.fullmatch(r"part\d+", part):  # DOTA has a part1.zip in the folder of each split
             part = f"{part}-{split_in(path.parts[-3:-1])}"
         _bring(path, raw / part, entry.get("only"))
-    return prepare_data(name, workspace=workspace)[0]
+    description.save(raw, format, splits)
+    dataset = prepare_data(name, workspace=workspace)[0]
+    if outside := [image.path for image in dataset.images if ".." in image.path.parts[len(place.root.parts) :]]:
+        note(
+            f"{len(outside):,} images, such as {outside[0].resolve()}, lie outside the copy, so DVC does not keep them."
+        )
+    return dataset
 
 
 def _bring(source: Path, target: Path, only: str | None) -> None:

@@ -10,7 +10,7 @@ from bench.data import catalogue, manifest, prepared, stamps
 from bench.data.catalogue import Entry
 from bench.data.dataset import Dataset
 from bench.data.definition import Definition
-from bench.data.deriving import as_catalogued, derive
+from bench.data.deriving import as_catalogued, derive, with_notices_of
 from bench.data.formats import recognise
 from bench.data.locking import exclusive, out_of_git, scratch_for, sweep
 from bench.errors import InputError
@@ -98,14 +98,24 @@ def _refresh(folder: Path, entry: Entry, definition: Definition, workspace: Work
 
     made_from["tables"] = prepared.digest_of(source, workspace.root)
     if record and stored and record["made_from"] == made_from:
+        dataset = with_notices_of(source, stored, definition)
+        is_current = True
+    else:
+        dataset = derive(source, definition, workspace) if definition.source else source
+        is_current = False
+        if stored and is_old:
+            is_current = prepared.digest_of(stored, workspace.root) == prepared.digest_of(dataset, workspace.root)
+            if not is_current:
+                note(f"{folder.name} no longer reads as an earlier release stored it, and is prepared anew.")
+    # Some kinds of notice stop training, so they must not be out of date either.
+    if stored and is_current and _kinds(stored) == _kinds(dataset):
         return is_self_contained
-    dataset = derive(source, definition, workspace) if definition.source else source
-    if record and stored and is_old:
-        if prepared.digest_of(stored, workspace.root) == prepared.digest_of(dataset, workspace.root):
-            return is_self_contained
-        note(f"{folder.name} no longer reads as an earlier release stored it, and is prepared anew.")
     _make(folder, lambda partial: prepared.write(partial, dataset, made_from, workspace.root))
     return is_self_contained
+
+
+def _kinds(dataset: Dataset) -> set[str]:
+    return {notice.kind for notice in dataset.notices}
 
 
 def _read_source(name: str, definition: Definition, workspace: Workspace) -> tuple[Dataset, bool]:

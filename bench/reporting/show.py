@@ -12,6 +12,7 @@ import numpy as np
 
 from bench.data.conversion import Conversion
 from bench.data.dataset import Dataset, Image
+from bench.data.formats.description import StatedSplits
 from bench.data.images import converted, decode
 from bench.data.loading import load_dataset, with_val_split
 from bench.errors import InputError, unknown
@@ -37,13 +38,15 @@ def show_data(
     with_class: str | None = None,
     scale: str | None = None,
     bands: str | Sequence[int] | None = None,
+    format: str | None = None,
+    splits: StatedSplits | None = None,
 ) -> list[Path]:
     """Draw the labels of the named `images`, or of a sample of `count`. Returns the path of a PNG for each.
 
     `scale` and `bands` try out what `derive_data` would make of 16-bit or many-band images.
     """
     place = Workspace(workspace)
-    dataset = load_dataset(source, workspace)
+    dataset = load_dataset(source, workspace, format=format, splits=splits)
     folder = Path(out).expanduser() if out else place.reports / "data" / dataset.name
     if out:
         _refuse_among_images(folder, Path(source).expanduser(), place)

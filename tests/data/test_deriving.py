@@ -242,3 +242,19 @@ def test_a_run_records_its_scale_and_predicts_under_it(tiny):
     assert run.record["data"]["conversion"] == {"scale": "7000:8020"}
     deep, plain = (bench.predict(run, f"{folder}/val", settings={"confidence": 0.0}) for folder in ("set", "plain"))
     assert len(deep.detections) and deep.detections.score.tolist() == plain.detections.score.tolist()
+
+
+@pytest.mark.parametrize("command", ["import new set", "derive set new", "tile set --size 64 --gap 0 --name new"])
+def test_stated_splits_are_kept_for_any_current_folder(command, monkeypatch, tmp_path):
+    write(["a", "b", "c"])
+    Path("set/first.txt").write_text("c.png\nb.png\n")
+    Path("set/second.txt").write_text("a.png\n")
+    result = CliRunner().invoke(app, f"data {command} --format yolo --train set/first.txt --val second.txt")
+    assert result.exit_code == 0, result.exception
+    shutil.rmtree("data/prepared")
+    monkeypatch.chdir("data")
+    assert splits_of(bench.load_dataset("new", tmp_path), lambda name: name[0]) == {
+        "a": {"val"},
+        "b": {"train"},
+        "c": {"train"},
+    }

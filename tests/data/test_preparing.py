@@ -199,3 +199,16 @@ def test_a_users_gitignore_keeps_its_lines_and_wishes():
     for _ in range(2):
         keep_out_of_git(Path(), "*.png", "*.npz")
     assert Path(".gitignore").read_bytes() == b"# caf\xe9\r\n!*.png\r\n*.log\n*.npz\n"
+
+
+def test_a_new_notice_about_the_source_reaches_a_derived_set(source):
+    before = bench.tile_data(source, 128, 0, name="tiles")
+    save("set/stray.jpg")
+    after = bench.load_dataset("tiles")
+    assert after.fingerprint == before.fingerprint
+    assert [notice.kind for notice in after.notices] == ["unused", "tiling"]
+
+
+def test_an_imported_copy_is_read_and_not_the_original(source):
+    Path("set/data.yaml").write_text(f"path: {source.resolve()}\ntrain: images/train\nnames: [car]\n")
+    assert bench.import_data("mine", source).images[0].path == Path("data/raw/mine/set/images/train/a.jpg")
