@@ -105,29 +105,39 @@ class Folder:
                 return self.root / spelling.relative_to(root)
         return None
 
-    def beyond(self, entry: str, source: Path) -> Path | None:
-        """The file outside the root that a line of the list `source` names, unless it has a copy inside."""
-        if not (entry.startswith(("..", "/")) or entry[1:2] == ":"):
-            return None
-        path = Path(os.path.normpath(source.parent.resolve() / entry))
+    def as_written(self, entry: str, source: Path) -> Path | None:
+        """The file at the path that a line of `source` gives, from the folder of `source`.
+
+        A list that was copied with its images, and still points at the originals, means the copies.
+        """
+        path = Path(os.path.normpath(source.parent / entry.replace("\\", "/")))
         if path in self:
             return path
-        if not path.is_file() or (self.is_used and self.inside(path)):
+        is_own_list = source in self
+        leads_away = entry.startswith(("..", "/")) or entry[1:2] == ":" or not is_own_list
+        if not leads_away or not path.is_file():
             return None
-        inside = (each for each in self.named(path.name) if each.is_relative_to(self.root))
-        return None if any(filecmp.cmp(each, path) for each in inside) else path
+        path = Path(os.path.normpath(path.absolute()))
+        if self.is_used and (inside := self.inside(path)):
+            return inside
+        copies = (each for each in self.named(path.name) if is_own_list and each.is_relative_to(self.root))
+        return None if any(filecmp.cmp(each, path) for each in copies) else path
 
     def find(self, entry: str, source: Path, split: str) -> Path | None:
         """The image that the file `source` names. Such names outlive moves, so the longest ending that fits counts."""
-        if (outside := self.beyond(entry, source)) and outside in self:
-            return outside
         *folders, name = [part for part in entry.replace("\\", "/").split("/") if part not in ("", ".", "..")] or [""]
+        if folders and (written := self.as_written(entry, source)) and written in self and is_image(written):
+            return written
         said = _place(tuple(folders))
-        # Every sequence may have a frame of this name, so look first where the entry says.
-        endings = (said.shared[start:] for start in range(len(said.shared)))
-        matches = next(filter(None, (self.named(name, ending) for ending in endings)), [])
+        matches: list[Path] = []
+        if not self.outside:  # every sequence may have a frame of this name, so look first where the entry says
+            endings = (said.shared[start:] for start in range(len(said.shared)))
+            matches = next(filter(None, (self.named(name, ending) for ending in endings)), [])
         matches = matches or [path for path in self.named(name) if not self._contradicts(said, self.place(path))]
         if len(matches) > 1:
+            if self.outside:
+                is_inside = source.is_relative_to(self.root)
+                matches = narrowed(matches, lambda path: path.is_relative_to(self.root) == is_inside)
             matches = narrowed(matches, lambda path: _common_start(path.parts[-2::-1], folders[::-1]))
             matches = narrowed(matches, self.is_photograph)
             matches = narrowed(matches, lambda path: self.place(path).split == split)

@@ -26,6 +26,7 @@ from bench.data.formats.folder import Folder
 from bench.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS, SPLIT_WORDS, Sample, words
 from bench.data.formats.plausibility import doubts_about_classes
 from bench.data.formats.reading import Reading
+from bench.data.images import is_image
 from bench.errors import InputError
 from bench.files import read_lines
 
@@ -165,7 +166,7 @@ def _reach_listed(folder: Folder, list_file: Path) -> None:
     """A list may name images anywhere. If it cannot be read, that is reported where it is used."""
     with Findings().collecting():
         for _, line in read_lines(list_file):
-            if (image := folder.beyond(line, list_file)) and image not in folder:
+            if (image := folder.as_written(line, list_file)) and image not in folder and is_image(image):
                 folder.reach(image.parent)
 
 
