@@ -56,12 +56,13 @@ def checked(boxes: Boxes, images: Sequence[Image], place: Place, findings: Findi
     def places(mask: np.ndarray) -> list[str]:
         return [place(row) for row in rows[mask].tolist()]
 
-    start, size = boxes.xywh[:, :2], boxes.xywh[:, 2:]
-    limit = np.array([(image.width or np.inf, image.height or np.inf) for image in images]).reshape(-1, 2)[boxes.image]
-    is_outside = ((start < -0.5) | (start + size > limit + 0.5)).any(axis=1)
+    left, top, width, height = boxes.xywh.T
+    sizes = np.array([(image.width or np.inf, image.height or np.inf) for image in images]).reshape(-1, 2)
+    limit = sizes.T.take(boxes.image, axis=1)
+    is_outside = (np.minimum(left, top) < -0.5) | (left + width > limit[0] + 0.5) | (top + height > limit[1] + 0.5)
     is_repeated, has_two_classes = _repeats(boxes)
     for kind, message, mask in (
-        ("empty box", "Boxes of zero width or height are left out of training", (size == 0).any(axis=1)),
+        ("empty box", "Boxes of zero width or height are left out of training", (width == 0) | (height == 0)),
         ("outside", "Boxes that leave their image are clipped to it for training", is_outside),
         ("repeated box", "Repeated boxes count once in training", is_repeated),
         ("two classes", "Boxes that repeat another with a different class count as both", has_two_classes),

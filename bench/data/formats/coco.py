@@ -1,7 +1,6 @@
 """COCO labels: one JSON file a split."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +108,7 @@ def _flags(values: list[Any]) -> np.ndarray:
 
 def _check_ids(records: list[Annotation], place: Place, findings: Findings) -> None:
     """Files that were merged by hand often repeat them."""
-    ids = [record.id for record in records if isinstance(record.id, int | str)]
+    ids = [record.id for record in records if type(record.id) in (int, str)]
     if len(set(ids)) < len(ids):
         first: dict[object, int] = {}
         rows = (
@@ -123,7 +122,7 @@ def _check_ids(records: list[Annotation], place: Place, findings: Findings) -> N
 
 def _image(record: Picture, labels: Path) -> Image:
     name = str(record.file_name or record.filename or record.id)
-    return replace(unlocated(name, record.width or 0, record.height or 0, labels), id=record.id)
+    return unlocated(name, record.width or 0, record.height or 0, labels, id=record.id)
 
 
 def _order(record: Picture | Category, digits_as_numbers: bool = False) -> tuple[bool, Id]:

@@ -15,7 +15,7 @@ from bench.data.formats import classes, splits
 from bench.data.formats.checks import check_size
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.findings import Findings
-from bench.data.formats.layout import Sample, split_named
+from bench.data.formats.layout import SPLITS, Sample, split_named
 from bench.data.formats.reading import Reading, missing
 from bench.errors import InputError
 
@@ -169,32 +169,29 @@ class _Locator:
 
     def located(self, image: Image, split: str, labels: Path) -> Image:
         """The image as its file shows it or, if that is absent, as its record does."""
-        image = image if split == "all" else replace(image, split=split)
+        split = image.split if split == "all" else split
         try:
-            path = self.folder.find(image.path.as_posix(), labels, image.split)
+            path = self.folder.find(image.path.as_posix(), labels, split)
         except InputError as error:
-            return replace(image, fault=f"{labels}: {error}")
-        if path and not self._is_anothers(path, image):
-            actual = images.describe(path, image.split)
+            return replace(image, split=split, fault=f"{labels}: {error}")
+        if path and not self._is_anothers(path, image.path, split):
+            actual = images.describe(path, split)
             with self.reading.collecting():
                 check_size(actual, image.width, image.height, labels)
             return replace(actual, id=image.id)
+        image = replace(image, split=split)
         crop = re.fullmatch(r"(.+)__(\d+)_(\d+)", image.name)
         if self.xview_crops and crop:
             return self._cut_from_xview(image, crop, labels)
-        fault = missing(image.path, labels, image.split).fault
+        fault = missing(image.path, labels, split).fault
         return replace(image, fault=f"{fault} {path} is in the folder of another split." if path else fault)
 
-    def _is_anothers(self, path: Path, image: Image) -> bool:
+    def _is_anothers(self, path: Path, name: Path, split: str) -> bool:
         """Splits often number their images alike, so an absent `1.jpg` of val is not the `1.jpg` in `train`."""
         own = self.folder.place(path).split
-        is_bare_name = len(image.path.parts) == 1
-        return (
-            is_bare_name
-            and image.split in self.splits_with_folders
-            and own not in (image.split, "all", "trainval")
-            and image.split != "trainval"
-        )
+        if own == split or not {own, split} <= set(SPLITS):
+            return False
+        return split in self.splits_with_folders and len(name.parts) == 1
 
     def _cut_from_xview(self, image: Image, crop: re.Match[str], labels: Path) -> Image:
         if not (path := self.folder.find(f"{crop[1]}.tif", labels, "all")):

@@ -14,40 +14,41 @@ ENOUGH_BOXES = 20  # for a pattern in all of them to be no chance
 
 
 def doubts_about_boxes(boxes: Boxes, limit: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
-    """The kind, the message and the rows of each doubt. `limit` is the size of each box's image, or infinite."""
+    """The kind, the message and the rows of each doubt. `limit` has the widths and the heights of the boxes' images."""
     if not len(boxes):
         return
-    start, size = boxes.xywh[:, :2], boxes.xywh[:, 2:]
+    left, top, width, height = np.ascontiguousarray(boxes.xywh.T)
+    right, bottom = left + width, top + height
+    x_limit, y_limit = limit
     first = np.arange(len(boxes)) == 0
-    misses = ((start >= limit) | (start + size <= 0)).any(axis=1) & (size > 0).all(axis=1)
-    leaves = (start + size > limit + 1).any(axis=1)
-    is_size_a_corner = bool((size > start).all() and (size <= limit + 1).all())
+    misses = ((left >= x_limit) | (top >= y_limit) | (right <= 0) | (bottom <= 0)) & (width > 0) & (height > 0)
+    # Right and bottom in place of the size are always beyond the corner, and within the image.
+    may_be_corners = ((width > left) & (height > top) & (width <= x_limit + 1) & (height <= y_limit + 1)).all()
+    share_leaving = ((right > x_limit + 1) | (bottom > y_limit + 1)).mean()
 
-    if boxes.xywh.max() <= 1 and (size % 1).any():
+    if boxes.xywh.max() <= 1 and (boxes.xywh[:, 2:] % 1).any():
         yield IMPLAUSIBLE, "No coordinate is above 1, so they are shares of the image where pixels belong", first
-    elif is_size_a_corner and len(boxes) >= ENOUGH_BOXES and leaves.mean() > 0.2:
-        message = (
-            "In every box the size lies beyond the corner, so it is probably right and bottom, not width and height"
-        )
-        yield IMPLAUSIBLE, message, first
+    elif may_be_corners and len(boxes) >= ENOUGH_BOXES and share_leaving > 0.2:
+        yield IMPLAUSIBLE, "All the boxes look as if they gave right and bottom in place of width and height", first
+    elif may_be_corners and _are_areas_of_corners(boxes):
+        yield IMPLAUSIBLE, "The stated areas show that bbox holds right and bottom, not width and height", first
     elif misses.mean() > 0.5 or (misses.mean() > 0.2 and len(boxes) >= ENOUGH_BOXES):
         yield IMPLAUSIBLE, "Many boxes lie wholly outside their images, so they are for other images or sizes", misses
     else:
         yield "off the image", "Boxes that lie wholly outside their image can never be found", misses
 
     # A mask's area is at most its box's, give or take the pixels along the edge.
-    is_too_large = boxes.area > 1.1 * (size + 2).prod(axis=1)
+    is_too_large = boxes.area > 1.1 * (width + 2) * (height + 2)
     yield "area", "Boxes whose stated area is larger than they are get scored in the range of that area", is_too_large
-    is_too_small = (boxes.area < 0.01 * size.prod(axis=1)) & ~boxes.crowd
+    is_too_small = (boxes.area < 0.01 * width * height) & ~boxes.crowd
     if is_too_small.mean() > 0.5:
         yield "area", "Most boxes state an area under a hundredth of their own, and get scored as tiny", is_too_small
-    as_corners = np.isclose(boxes.area, (size - start).prod(axis=1), rtol=0.01) & is_too_small_for(boxes.area, size)
-    if is_size_a_corner and as_corners.mean() > 0.9:
-        yield IMPLAUSIBLE, "The stated areas show that bbox holds right and bottom, not width and height", first
 
 
-def is_too_small_for(area: np.ndarray, size: np.ndarray) -> np.ndarray:
-    return area < 0.98 * size.prod(axis=1)
+def _are_areas_of_corners(boxes: Boxes) -> bool:
+    start, size = boxes.xywh[:, :2], boxes.xywh[:, 2:]
+    fits_corners = np.isclose(boxes.area, (size - start).prod(axis=1), rtol=0.01)
+    return bool((fits_corners & (boxes.area < 0.98 * size.prod(axis=1))).mean() > 0.9)
 
 
 def doubts_about_classes(dataset: Dataset) -> Iterator[Notice]:

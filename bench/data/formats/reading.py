@@ -10,6 +10,7 @@ from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings
 from bench.data.formats.folder import Folder
 from bench.data.formats.layout import Layout, Sample
+from bench.data.formats.records import Id
 
 OTHER_FILES = "Other files"
 
@@ -69,11 +70,11 @@ def image_of(sample: Sample, suffix: str = ".jpg") -> Image:
     return missing(sample.labels.with_suffix(suffix), sample.labels, sample.split)
 
 
-def unlocated(name: str, width: float, height: float, labels: Path, split: str = "all") -> Image:
+def unlocated(name: str, width: float, height: float, labels: Path, split: str = "all", id: Id | None = None) -> Image:
     """An image as a file of labels names it, before it is looked for."""
     path = Path(name.replace("\\", "/"))
     fault = f"{labels}: to use its images, name the folder that holds both them and this file."
-    return Image(path.stem, path, int(width), int(height), split, fault=fault)
+    return Image(path.stem, path, int(width), int(height), split, id=id, fault=fault)
 
 
 def check_file_name(stated: str | None, sample: Sample, reading: Reading) -> None:
