@@ -12,6 +12,8 @@ from bench.workspace import Workspace
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ |= {"DVC_NO_ANALYTICS": "1", "no_proxy": "127.0.0.1"}
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 IS_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 

@@ -1,6 +1,6 @@
 """Tests on a null GPU of 24 GiB, where every value is zero. They show crashes, memory and launches.
 
-NULL_GIB=24 python tests/null_gpu/run.py -m pytest tests/null_gpu/cases.py
+NULL_GIB=24 python tests/null_gpu/run.py -m pytest -n0 tests/null_gpu/cases.py
 """
 
 import ctypes

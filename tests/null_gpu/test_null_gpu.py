@@ -23,7 +23,7 @@ def on_null_gpu(*arguments, **card):
 
 @pytest.mark.parametrize(("sm", "chosen"), [(90, ""), (75, "launches or (every_family and fmcm)")])
 def test_the_cases_pass(sm, chosen, tmp_path):
-    options = ["-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-k", chosen]
+    options = ["-q", "-n0", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-k", chosen]
     done = on_null_gpu("-m", "pytest", HERE / "cases.py", *options, sm=sm, gib=24)
     assert done.returncode == 0, done.stdout + done.stderr
 

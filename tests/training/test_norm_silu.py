@@ -31,8 +31,12 @@ TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 1e-2}
 @pytest.fixture(autouse=True, scope="module")
 def threads():
     before = torch.get_num_threads()
+    torch.set_num_threads(2)  # or a race could not show
     kernels.share_threads()
-    assert torch.get_num_threads() == before
+    assert torch.get_num_threads() == 2
+    yield
+    torch.set_num_threads(before)
+    kernels.share_threads()
 
 
 def blocks(channels, kind):
@@ -113,7 +117,7 @@ def test_the_gpus_kernels_agree_on_maps_of_real_size(gpu_conv, dtype, shape):
 @pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
 def test_the_gpus_kernels_pass_in_tritons_interpreter():
     here = Path(__file__)
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "triton", here, here.with_name("test_batches.py")]
+    command = [sys.executable, "-m", "pytest", "-qn0", "-m", "triton", here, here.with_name("test_batches.py")]
     done = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)
     assert done.returncode == 0 and "skipped" not in done.stdout, done.stdout
 
