@@ -18,7 +18,7 @@ class Header:
     bits: int = 8
     is_deep: bool = False  # its values are not simply 0 to 255
     is_inverted: bool = False  # the lowest value is white
-    has_untagged_colours: bool = False  # several bands, in a TIFF that is tagged as grey
+    has_untagged_colours: bool = False  # several bands, whose colours the TIFF's own tags do not give
     no_data: float = math.nan
 
     @property
@@ -44,7 +44,7 @@ class Header:
             return f"it has {self.bands} bands, so there is no band {max(conversion.bands)}."
         facts, options = [], []
         if self.is_deep and not conversion.scale:
-            facts.append(f"{self.bits} bits a channel" if self.bits > 8 else "signed values")
+            facts.append(f"{self.bits} bits a channel" if self.bits != 8 else "signed values")
             options.append("--scale LOW:HIGH")
         if not (self.colours or conversion.bands):
             facts.append(f"{self.bands} bands")

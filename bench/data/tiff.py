@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
 from bench.data.header import Header
 from bench.errors import InputError
@@ -42,9 +42,9 @@ def header(path: Path) -> Header:
             bands=bands,
             colours=colours,
             bits=page.bitspersample,
-            is_deep=series.dtype != np.uint8,
+            is_deep=series.dtype != np.uint8 or page.bitspersample != 8,
             is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
-            has_untagged_colours=bands > 1 and not _is_rgb(page),
+            has_untagged_colours=bands > 1 and not (_is_rgb(page) and colours == (1, 2, 3)),
             no_data=float(page.tags.valueof("GDAL_NODATA", "nan")),
         )
 
@@ -73,9 +73,14 @@ def _first_series(path: Path, failure: str) -> Iterator[tifffile.TiffPageSeries]
 
 
 def _holds_bands(page: tifffile.TiffPage) -> bool:
-    """Palettes, CMYK and the like are colour models, which Pillow converts."""
-    is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-    return page.bitspersample > 8 or (page.bitspersample == 8 and (is_grey or _is_rgb(page)))
+    """Otherwise it is left to Pillow: a palette, CMYK, a few greys, or colour planes that are each a JPEG."""
+    if page.bitspersample > 8:
+        return True
+    if page.bitspersample in (1, 2, 4) and page.samplesperpixel == 1:
+        return False
+    if _is_rgb(page):
+        return page.compression != COMPRESSION.JPEG or page.planarconfig == PLANARCONFIG.CONTIG
+    return page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 
 
 def _is_rgb(page: tifffile.TiffPage) -> bool:

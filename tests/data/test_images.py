@@ -77,6 +77,12 @@ def test_planes_that_were_read_as_grey_get_another_checksum(tmp_path):
     assert image.checksum != checksum(image.path) and stated_conversion([image]) is None
 
 
+def test_colour_planes_that_are_each_a_jpeg(tmp_path):
+    flat = np.broadcast_to(np.uint8([200, 100, 50])[:, None, None], (3, 32, 32))
+    tifffile.imwrite(tmp_path / "a.tif", flat, photometric="rgb", planarconfig="separate", compression="jpeg")
+    assert (read(tmp_path / "a.tif") == [200, 100, 50]).all()
+
+
 def test_overviews_are_passed_over(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.tif") as file:
         file.write(RGB, metadata=None)
