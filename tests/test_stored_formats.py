@@ -11,7 +11,7 @@ import bench
 from bench.data import preparing
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda path: path.name)
+@pytest.fixture(params=sorted((Path(__file__).parent / "stored").glob("format-*")), ids=lambda path: path.name)
 def workspace(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "workspace")
 

@@ -69,7 +69,10 @@ def write(folder: Path, dataset: Dataset, made_from: dict[str, Any], root: Path)
 
 
 def digest_of(dataset: Dataset, root: Path) -> str:
-    """Of all that is stored, but for the wording of messages, which any release may change."""
+    """Of all that is stored, but for the wording of messages, which any release may change.
+
+    Records hold it for their source. If its definition changed, every derived set would be made anew.
+    """
     boxes = hashlib.sha256()
     for column in _columns(dataset).values():
         boxes.update(column.tobytes())

@@ -104,6 +104,14 @@ def test_a_set_that_an_earlier_release_misread_is_prepared_anew():
     )
 
 
+def test_stored_splits_and_scales_open_without_being_dealt_again(monkeypatch):
+    shutil.copytree(STORED / "datasets-2/data", "data")
+    monkeypatch.delattr(preparing, "derive")
+    for name, expected in json.loads((STORED / "datasets-2/expected.json").read_text()).items():
+        dataset = bench.load_dataset(name)
+        assert {"fingerprints": dataset.fingerprints, "pixel_sum": decode(dataset.images[0]).sum()} == expected
+
+
 def test_a_stored_set_opens_even_if_this_release_refuses_its_source(monkeypatch):
     def refuse(*_, **__):
         raise bench.InputError("ambiguous")
