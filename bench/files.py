@@ -55,7 +55,7 @@ def read_head(path: Path, size: int | None = 2048) -> str:
     """The start of a file, to tell its kind by. What cannot be read is left for the file's reader to report."""
     try:
         with path.open("rb", buffering=0) as file:
-            return file.read(size or -1).decode("utf-8-sig", "replace")
+            return file.read(size or -1).decode("utf-8-sig", "ignore").replace("\0", "")  # UTF-16 is told too
     except OSError:
         return ""
 

@@ -192,6 +192,18 @@ def test_names_stay_words(tmp_path, text):
     assert load_dataset(tmp_path).classes == ("no", "010", "1.10", "null")
 
 
+@pytest.mark.parametrize(("name", "content"), [("data.yaml", b""), ("mine.yaml", "names: [car]".encode("utf-16"))])
+def test_a_damaged_description_is_not_passed_over(tmp_path, name, content):
+    put(yolo(tmp_path, "a") / name, content)
+    with pytest.raises(InputError, match=name):
+        load_dataset(tmp_path)
+
+
+def test_a_misspelt_key_is_named(tmp_path):
+    put(yolo(tmp_path, "a/t", "b/v") / "data.yaml", "train: images/a\neval: images/b\nnames: [car]\nnc: 1\npath: .")
+    assert load_dataset(tmp_path).notice("layout").places == [f"{tmp_path}/data.yaml: 'eval', where 'val' may be meant"]
+
+
 def test_a_folder_and_a_dataset_of_one_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = yolo(tmp_path / "my-flights", "a")

@@ -26,7 +26,7 @@ class Classes(NamedTuple):
 
 def spelling(name: str) -> str:
     """What `small-vehicle`, `Small_Vehicle` and `SmallVehicle` have in common. The letters `a` and `A` stay apart."""
-    name = unicodedata.normalize("NFKC", name).strip()
+    name = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).strip()
     return re.sub(r"(?<!\d)[\s_-]+|[\s_-]+(?!\d)", "", name).casefold() or name if len(name) > 1 else name
 
 
@@ -130,6 +130,8 @@ def _read_lists(paths: Iterable[Path], reading: Reading) -> dict[Path, list[str]
             if names := [line for _, line in read_lines(path)]:
                 _refuse_repeats(names, path)
                 lists[path] = names
+            else:
+                reading.pass_over("Empty lists of classes are passed over", [path])
     reading.class_lists += lists
     return lists
 

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -95,15 +96,15 @@ def _entries(splits: StatedSplits) -> list[tuple[str, str]]:
 
 def is_description(path: Path) -> bool:
     """Other YAML files, such as `mkdocs.yml`, need not even be valid."""
-    if path.suffix.lower() not in (".yaml", ".yml") or path.name == SAVED:
-        return False
-    if not re.search(r"(?im)(?:^\s*|[{,]\s*)[\"']?(?:names|train)[\"']?\s*:", read_head(path, 1 << 20)):
+    if not path.name.lower().endswith((".yaml", ".yml")) or path.name == SAVED:
         return False
     try:
         content = _content(path)
     except InputError:
-        return bool(re.search(r"(?im)^(?:names\s*:|train\s*: *[\w./])", read_head(path, 1 << 20)))
-    return "names" in content or (isinstance(content.get("train"), str | list) and content["train"] not in SWITCHES)
+        has_keys = re.search(r"(?im)^(?:names\s*:|(?:train|val)\s*: *[\w./])", read_head(path, None))
+        return bool(has_keys) or path.stem.lower() in ("data", "dataset")
+    splits = (content.get(word) for word in SPLIT_WORDS)
+    return "names" in content or any(isinstance(each, str | list) and each not in SWITCHES for each in splits)
 
 
 def root_of(path: Path) -> Path:
@@ -118,14 +119,17 @@ def read(path: Path, is_named: bool, with_splits: bool = True) -> Description:
     root = root_of(path)
     format = content.get("format")
     if format is not None and str(format).lower() not in FORMATS:
-        findings.notice("layout", f"'format' is none of {', '.join(FORMATS)}, and is passed over", [path])
+        findings.notice("layout", f"'format' is none of {', '.join(FORMATS)}, and is passed over in", [path])
         format = None
     entries = _split_entries(content, path) if with_splits else []
     leads_away = not is_named and not root.resolve().is_relative_to(path.parent.resolve())
     if leads_away and all(_moved(entry, path.parent) for split, entry in entries if split != "test"):
         findings.notice("layout", f"The folder that was named is read, and not {root}, the 'path' in", [path])
         root = path.parent
-    labels = _absolute(root, content["labels"]) if isinstance(content.get("labels"), str) else None
+    labels = _absolute(root, _as_path(content["labels"])) if isinstance(content.get("labels"), str) else None
+    if labels and not labels.exists():
+        findings.faults.append(f"{path}: 'labels' is {content['labels']!r}, which is not below {root}.")
+    findings.notice("layout", "Keys that are passed over", _misspelt_keys(content, path))
     return Description(
         path,
         format and str(format).lower(),
@@ -144,6 +148,14 @@ def _content(path: Path) -> dict[str, Any]:
         if value is not None and value not in NOTHING and content.setdefault(str(key).lower(), value) != value:
             raise InputError(f"{path}: {key!r} is given twice, in different case. Keep one.")
     return content
+
+
+def _misspelt_keys(content: dict[str, Any], path: Path) -> Iterator[str]:
+    stated = {SPLIT_WORDS.get(key, key) for key in content}
+    absent = [key for key in (*SPLITS, "names") if key not in stated]
+    for key in content:
+        if key not in SPLIT_WORDS and (meant := get_close_matches(key, absent, 1, cutoff=0.6)):
+            yield f"{path}: {key!r}, where {meant[0]!r} may be meant"
 
 
 def _names(content: dict[str, Any], path: Path) -> list[str] | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.data.formats import dota, visdrone
 from bench.data.formats.folder import Folder, is_class_list
-from bench.data.formats.layout import FORMATS, LABEL_FOLDERS, SPLIT_WORDS, split_named
+from bench.data.formats.layout import FORMATS, LABEL_FOLDERS, SPLIT_WORDS, split_named, words
 from bench.files import read_head
 
 TEXT_FORMATS = ("yolo", "visdrone", "dota")
@@ -117,5 +117,8 @@ def _json_format(path: Path, folder: Folder) -> str | None:
         return "coco"
     # So that a damaged file is reported, and its split or its boxes are not lost.
     if not (head.startswith("{") and text.rstrip().endswith("}")):
-        return "labelme" if folder.has_image(path.stem) else "coco" if split_named(path.stem) else None
+        if folder.has_image(path.stem):
+            return "labelme"
+        if split_named(path.stem) or {"annotations", "instances", "coco"}.intersection(words(path.stem)):
+            return "coco"
     return None
