@@ -82,9 +82,7 @@ def derive(
     ] = None,
     group: Annotated[
         str | None,
-        Option(
-            metavar="REGEX", help="Names in which it matches the same text share a split. By default, a sequence's."
-        ),
+        Option(metavar="REGEX", help="Keep together images whose names give the same match. By default, sequences."),
     ] = None,
     drop: Annotated[list[str] | None, Option(metavar="CLASS", help="Its objects become background.")] = None,
     merge: Annotated[list[str] | None, Option(metavar="A,B=C", help="Join or rename classes.")] = None,

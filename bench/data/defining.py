@@ -139,7 +139,7 @@ def _origin(source: Location, workspace: Workspace, format: str | None, splits: 
     if path.resolve().parent == workspace.prepared.resolve():
         return {"from": path.resolve().name}
     if root.is_relative_to(path.resolve()):
-        raise InputError(f"The workspace lies within {source}. Choose one outside the dataset with --workspace.")
+        raise InputError(f"The workspace lies within the dataset {path.resolve()}. Choose another with --workspace.")
     entry: Entry = {"from": f"./{_relative(path, root)}"}
     if format:
         entry["format"] = format

@@ -52,5 +52,5 @@ class Header:
         if not facts:
             return None
         command = f"bench data derive SOURCE NAME {' '.join(options)}"
-        hint = " The scale can also be each image's percentiles, as in 1%:99%." if "--scale" in command else ""
-        return f"{' and '.join(facts)}. Say how they become 8-bit RGB with '{command}'.{hint}"
+        hint = " (or --scale 1%:99%)" if "--scale" in command else ""
+        return f"{' and '.join(facts)}. Say how to read it with '{command}'{hint}."

@@ -38,9 +38,14 @@ class Leak:
 class LeakCheck:
     leaks: tuple[Leak, ...]  # empty if the splits are clean
     notices: tuple[Notice, ...]  # the images by name, with those that are only similar or cannot be decoded
+    unchecked: int = 0  # images that are missing or cannot be used
 
     @property
     def sentence(self) -> str:
+        if not self.leaks and self.unchecked:
+            return (
+                f"No leak was found, but {self.unchecked:,} images are missing or cannot be used, and went unchecked."
+            )
         if not self.leaks:
             return "No image of one split repeats, nearly repeats or overlaps an image of another."
         return (
@@ -75,7 +80,7 @@ def check_leaks(dataset: Dataset, workspace: Workspace) -> LeakCheck:
         ):
             if places:
                 notices.append(Notice(kind, f"{len(places):,} {later} images {text}", list(places.values())))
-    return LeakCheck(tuple(leaks), tuple(notices))
+    return LeakCheck(tuple(leaks), tuple(notices), len(dataset.images) - len(images) + len(damaged))
 
 
 type Twins = dict[int, str]  # by an image's position: its name, and that of its twin among the others

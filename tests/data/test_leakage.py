@@ -44,6 +44,7 @@ def test_a_second_check_decodes_nothing_even_after_a_move_to_another_split(folde
     (folder / "val/d.bmp").write_bytes((folder / "val/d.bmp").read_bytes()[:-200])
     first = checked(folder)
     assert [notice.kind for notice in first.notices] == ["damaged image"]
+    assert "1 images are missing or cannot be used, and went unchecked" in first.sentence
     monkeypatch.delattr(likeness, "map_pictures")
     assert checked(folder) == first
     for suffix in ("bmp", "txt"):
