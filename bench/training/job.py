@@ -71,8 +71,7 @@ class Job:
         return self.workspace.runs / self.key
 
     def finished(self) -> Run | None:
-        run = Run.open(self.folder) if (self.folder / runs.RECORD).exists() else None
-        return run if run and run.is_finished else None
+        return runs.finished_run(self.folder)
 
     def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, dict[str, Any]]:
         """A trainer at its first step, and what became of the anchors, the starting weights and the smallest boxes.
@@ -115,6 +114,7 @@ class Job:
         try:
             if run := self.finished():
                 return run
+            runs.note_damage(self.folder)
             for left_over in (self.folder / runs.FAILED, *partial_files(self.folder)):
                 left_over.unlink(missing_ok=True)
             with runs.failure_kept(self.folder), logged(self.folder / runs.LOG):
