@@ -45,7 +45,8 @@ def ensure_prepared(name: str, workspace: Workspace) -> None:
     sweep(workspace.raw)
     sweep(workspace.prepared)
     if workspace.raw.joinpath(name).is_dir():
-        out_of_git(workspace.raw / name)
+        with suppress(OSError):  # a shared copy may be read-only
+            out_of_git(workspace.raw / name)
 
     with exclusive(out_of_git(folder)):
         if definition.scenes is not None:

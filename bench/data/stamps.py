@@ -9,6 +9,7 @@ from bench.data.images import is_image
 from bench.files import digest, files_below
 
 CLOCK_STEP = 2 * 10**9  # nanoseconds, on the coarsest file systems
+LARGEST_READ = 10**8  # bytes; the videos and archives beside a dataset count as its images do
 
 
 def stamp(folder: Path) -> str:
@@ -22,11 +23,12 @@ def state(folder: Path) -> str | None:
     It is None while an image is so new that a further write could get the same time.
     """
     now = time.time_ns()
-    paths = files_below(folder)
-    stats = [path.stat() for path in paths if is_image(path)]
-    if any(abs(now - stat.st_ctime_ns) < CLOCK_STEP for stat in stats):
+    stats = {path: path.stat() for path in files_below(folder)}
+    unread = {path: stat for path, stat in stats.items() if is_image(path) or stat.st_size > LARGEST_READ}
+    if any(abs(now - stat.st_ctime_ns) < CLOCK_STEP for stat in unread.values()):
         return None
-    return digest([_stamp(folder, paths), [(stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for stat in stats]])
+    times = [(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in unread.items()]
+    return digest([_stamp(folder, [path for path in stats if path not in unread]), times])
 
 
 def _stamp(folder: Path, paths: list[Path]) -> str:
