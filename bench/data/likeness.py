@@ -3,7 +3,9 @@
 Both steps are cached under the checksums of the images and of the code that decodes them, so neither can be stale.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -83,7 +85,11 @@ class Thumbnails:
     @cached_property
     def _row_of(self) -> dict[str, int]:
         """In the order of the checksums, so that another split of the same images finds the same file."""
-        return {each: row for row, each in enumerate(sorted({image.checksum for image in self.images}))}
+        parts = [self.images[start : start + ROWS_AT_ONCE] for start in range(0, len(self.images), ROWS_AT_ONCE)]
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:  # hashing is most of a cached check
+            hashed = pool.map(lambda part: [image.checksum for image in part], parts)
+            checksums = sorted({each for part in hashed for each in part})
+        return {each: row for row, each in enumerate(checksums)}
 
     @cached_property
     def _stored(self) -> Arrays:
