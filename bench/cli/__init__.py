@@ -59,13 +59,18 @@ for name, command, example in (
     data_app.command(name, epilog=f"\b\nExample: bench data {name} {example}")(command)
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # whose bindings would print pages about the objects that were not freed
+        gc.freeze()
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show a class's name
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or torch logs each lack of memory that is dealt with
     # Imports make many objects and little garbage. Searching them, now and at exit, is much of a short command.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         try:
             app()

@@ -1,7 +1,6 @@
 """How every figure is styled and saved."""
 
 import io
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from textwrap import fill
@@ -31,8 +30,7 @@ def save(
     """Draw a figure in our style, and save it as PNG and PDF. Each names its `maker` in its metadata."""
     paths = files_of(folder, name, suffixes)
     metadata = {".png": {"Software": maker}, ".pdf": {"Creator": maker, "CreationDate": None}}
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # one notice says so for all
+    with matplotlib.rc_context(STYLE), fonts.quietly():
         figure = draw()
         if fallbacks := fonts.fallbacks_for(figure):
             matplotlib.rcParams["font.family"] = [fonts.DEFAULT, *fallbacks]

@@ -1,7 +1,9 @@
 """Finds fonts for names that Matplotlib's own cannot show, such as Chinese ones."""
 
+import logging
+import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
 from matplotlib import font_manager
@@ -12,6 +14,7 @@ from matplotlib.text import Text
 from bench.progress import note
 
 DEFAULT = "DejaVu Sans"  # comes with Matplotlib
+PREFERRED = ("Sans", "Hei", "Gothic", " SC")  # without serifs, and in the forms of simplified Chinese
 PLACEHOLDERS = ("Last Resort", "LastResort", "Adobe Blank")  # they have a glyph for everything, and show nothing
 
 
@@ -23,13 +26,29 @@ def fallbacks_for(figure: Figure) -> list[str]:
     families = []
     while missing:
         coverage = {family: {each for each in missing if font.get_char_index(ord(each))} for family, font in _fonts()}
-        best = max(coverage, key=lambda family: (len(coverage[family]), "Sans" in family))
+        best = max(coverage, key=lambda family: (len(coverage[family]), _suitability(family), -len(family)))
         if not coverage[best]:
             _ask_for_a_font()
             break
         families.append(best)
         missing -= coverage[best]
     return families
+
+
+def _suitability(family: str) -> int:
+    return sum(word in family for word in PREFERRED)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """The libraries remark on each absent glyph or weight, and on each odd table of a font. One notice is enough."""
+    loggers = [logging.getLogger(name) for name in ("matplotlib.font_manager", "fontTools")]
+    with warnings.catch_warnings(), ExitStack() as stack:
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        for logger in loggers:
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
 
 
 def _fonts() -> Iterator[tuple[str, FT2Font]]:
