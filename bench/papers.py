@@ -49,7 +49,8 @@ def refuse_repeats(where: str, names: Iterable[object]) -> None:
 
 def parsed(name: str, content: Paper) -> Paper:
     """The content of a `paper.yaml`, with every section present and each row as a `Row`."""
-    paper: Paper = DEFAULTS | content | {key: content.get(key) or {} for key in SECTIONS} | {"name": name}
+    stated = {key: value for key, value in content.items() if value is not None}
+    paper: Paper = DEFAULTS | stated | {key: content.get(key) or {} for key in SECTIONS} | {"name": name}
     rows: dict[str, Row] = {}
     for label, entry in content["rows"].items():
         rows[label] = _row(label, entry if isinstance(entry, dict) else {"changes": entry or []}, paper, rows)

@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 import typer
 
-from bench.cli import data, failures, models, scoring, studies
+from bench.cli import data, models, scoring, studies
 from bench.errors import InputError, TrainingError
+from bench.phrases import explained
 
 command: Callable[..., None]
 
@@ -64,6 +65,14 @@ def _skip_last_collection() -> None:
         gc.freeze()
 
 
+def _drop_unwritable_output() -> None:
+    """Python would try it again at exit, and fail with a message of its own."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show a class's name
@@ -77,6 +86,6 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # or a full disk would show only at exit, as a traceback
     except (InputError, TrainingError, OSError, MemoryError) as error:
-        print(failures.explained(error), file=sys.stderr)
-        failures.drop_unwritable_output()
+        print(explained(error), file=sys.stderr)
+        _drop_unwritable_output()
         sys.exit(1 if isinstance(error, TrainingError) else 2)

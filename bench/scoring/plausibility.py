@@ -1,7 +1,9 @@
 """Finds predictions that obey their format and cannot be what was meant, by holding them against the truth's boxes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from bench.scoring.matcher import ANY_SIZE, Matching, match
 from bench.scoring.misreadings import misreadings
 
 MOST_CHECKED = 20_000  # of the highest-confidence detections
-MOST_TRIED = 300  # of those, under each misreading
+MOST_TRIED, MOST_IMAGES_TRIED = 300, 60  # of those, under each misreading
 # Shares of the checked detections that lie on an object.
 ALMOST_NONE, CONVINCING = 0.02, 0.3
 TIMES_BETTER = 3  # that a misreading must fit
@@ -66,9 +68,7 @@ def doubts(truth: Dataset, found: Detections, format: str, first_class: int | No
 
 def _of_boxes(truth: Dataset, found: Detections, fit: Fit, format: str) -> Iterator[Doubt]:
     count = len(fit.checked)
-    tried = fit.checked[np.arange(0, count, -(-count // MOST_TRIED))]
-    fits = ((each.meant, _matched(truth, each.corrected)) for each in misreadings(tried, truth, format))
-    meant, best = max(fits, key=lambda each: each[1].hits)
+    meant, best = _best_misreading(truth, fit.checked, format)
 
     few = "almost nothing lies on an object" if fit.share < ALMOST_NONE else "few boxes lie on an object"
     finding = f"{few}: {fit.hits:,} of its {count:,} highest-confidence boxes"
@@ -79,6 +79,20 @@ def _of_boxes(truth: Dataset, found: Detections, fit: Fit, format: str) -> Itera
         yield Doubt(f"{finding}. Of those with the lowest scores, {lowest:.0%} do. Is a lower score better?")
     elif fit.share < ALMOST_NONE:
         yield Doubt(f"{finding}. {_oddity(truth, fit.checked)}")
+
+
+def _best_misreading(truth: Dataset, checked: Detections, format: str) -> tuple[str, Fit]:
+    """There are hundreds, so they are tried on a sample."""
+    images = _evenly(np.unique(checked.image), MOST_IMAGES_TRIED)
+    tried = checked[_evenly(np.flatnonzero(np.isin(checked.image, images)), MOST_TRIED)]
+    with_neighbours = (images[:, None] + [-1, 0, 1]) % len(truth.images)
+    nearby = replace(truth, boxes=truth.boxes[np.isin(truth.boxes.image, with_neighbours)])
+    fits = ((each.meant, _matched(nearby, each.corrected)) for each in misreadings(tried, truth, format))
+    return max(fits, key=lambda each: each[1].hits)
+
+
+def _evenly(values: np.ndarray, most: int) -> np.ndarray:
+    return values[:: math.ceil(len(values) / most)]
 
 
 def _lowest_share(truth: Dataset, found: Detections, count: int) -> float:

@@ -1,5 +1,6 @@
 """Checks a `paper.yaml`, so that a slip in one is named before anything trains."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -90,7 +91,9 @@ def checked(paper: papers.Paper) -> papers.Paper:
     try:
         _check(msgspec.convert(paper, PaperFile), paper)
     except (msgspec.ValidationError, InputError) as error:
-        hint = ' A paper\'s number is quoted, as in "2.8".' * ("Expected `str" in str(error))
+        hint = ' A paper\'s number is quoted, as in "2.8".' * bool(
+            re.search("Expected `str.*got `(int|float)", str(error))
+        )
         raise InputError(f"{paper['path']}: {str(error).rstrip('.')}.{hint}") from None
     return paper
 

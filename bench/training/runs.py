@@ -12,6 +12,7 @@ from bench.errors import InputError, TrainingError
 from bench.files import read_text
 from bench.models import registry
 from bench.models.fingerprint import is_unchanged
+from bench.phrases import explained
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
 from bench.training.recipe import Recipe
@@ -215,7 +216,7 @@ def failure_kept(folder: Path) -> Iterator[None]:
     except Exception as error:
         is_explained = isinstance(error, InputError | TrainingError | OSError)
         with suppress(OSError):
-            mark_failed(folder, str(error) if is_explained else f"{type(error).__name__}: {error}")
+            mark_failed(folder, explained(error) if is_explained else f"{type(error).__name__}: {error}")
             with (folder / LOG).open("a", encoding="utf-8") as log:
                 traceback.print_exc(file=log)
         raise

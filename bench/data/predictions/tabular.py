@@ -176,7 +176,7 @@ def _records(file: TextIO, header: Header, path: Path) -> Iterator[tuple[int, li
         if not "".join(cells).strip() or cells[1:] == header.headings[1:]:
             continue
         if len(cells) < least or any(cells[most:]):
-            raise InputError(f"{path}, line {line}: {len(cells)} columns, where the header has {most}.")
+            raise InputError(f"{path}, line {line}: the header has {most} columns, and this line {len(cells)}.")
         yield line, cells
 
 
@@ -199,8 +199,8 @@ def _numbers(piece: list[tuple[int, list[str]]], header: Header, path: Path) -> 
     if header.box == ("bbox",):
         meanings = [*["each value of bbox"] * 4, meanings[-1]]
         texts = [[*box.strip("[]() ").replace(",", " ").split(), score] for box, score in texts]
-    if header.delimiter == ";":  # as spreadsheets save where the decimal mark is a comma
-        texts = [[text.replace(",", ".") for text in row] for row in texts]
+    if header.delimiter == ";" and any("," in text for row in texts for text in row):
+        texts = [_with_decimal_points(row, f"{path}, line {line}") for (line, _), row in zip(piece, texts, strict=True)]
     try:
         table = np.array(texts, dtype=float)
         if table.shape[1] == len(meanings) and (np.abs(table) < FARTHEST).all():
@@ -215,6 +215,13 @@ def _numbers(piece: list[tuple[int, list[str]]], header: Header, path: Path) -> 
             raise InputError(f"{place}: bbox should be [left, top, width, height].")
         checked.append([number(text, place, meaning) for text, meaning in zip(row, meanings, strict=True)])
     return np.array(checked)
+
+
+def _with_decimal_points(row: list[str], place: str) -> list[str]:
+    """Spreadsheets save with semicolons where the decimal mark is a comma. A point may then part the thousands."""
+    if grouped := next((text for text in row if "." in text), None):
+        raise InputError(f"{place}: {grouped!r} has a point, and other numbers a decimal comma. Save them all alike.")
+    return [text.replace(",", ".") for text in row]
 
 
 def _images(texts: dict[str, list[str]], truth: Dataset, place: Place) -> tuple[np.ndarray, np.ndarray | None]:
