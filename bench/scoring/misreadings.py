@@ -10,7 +10,8 @@ from bench.boxes.layouts import LAYOUTS
 from bench.data.dataset import Dataset, Detections
 
 WRITTEN_AS = {"coco": ["xywh"], "visdrone": ["xywh"], "yolo": ["cxcywh"], "dota": ["xyxy"], "csv": list(LAYOUTS)}
-FACTORS = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2, 3, 4)
+RATIOS = (1 / 3, 2 / 3, 1 / 8, *(twentieths / 20 for twentieths in range(1, 20)))
+FACTORS = (*RATIOS, *(1 / ratio for ratio in RATIOS))
 INPUT_SIDES = (*range(96, 2049, 32), 300, 600, 1000, 1333)
 STRIDE = 32  # to a multiple of which YOLO pads a rectangular input
 

@@ -59,9 +59,8 @@ def _matched(truth: Dataset, checked: Detections) -> Fit:
 
 def doubts(truth: Dataset, found: Detections, format: str, first_class: int | None) -> Iterator[Doubt]:
     fit = fit_of(truth, found)
-    if len(fit.checked) and fit.share < 1 / TIMES_BETTER:
-        yield from _of_boxes(truth, found, fit, format)
-    yield from _of_classes(truth, found, fit, first_class)
+    misplaced = list(_of_boxes(truth, found, fit, format)) if len(fit.checked) and fit.share < 1 / TIMES_BETTER else []
+    yield from misplaced or _of_classes(truth, found, fit, first_class)  # matches by chance say nothing of classes
     yield from _of_scores(found, fit)
     yield from _of_coverage(truth, found, fit)
 
@@ -130,6 +129,9 @@ def _of_classes(truth: Dataset, found: Detections, fit: Fit, first_class: int | 
             "its classes otherwise, give their names: as category_name, in a column of a CSV, or in a classes.txt.",
             len(well_shown) > 1 and sum(well_shown) >= ENOUGH_CLASS_MATCHES,
         )
+    elif np.ptp(found.label) == 0 and (others := int((predicted != true).sum())) > max(ENOUGH_BOXES, len(true) / 4):
+        name = truth.classes[predicted[0]]
+        yield Doubt(f"every box has the class {name!r}, but {others:,} lie on objects of other classes.")
 
 
 def _shift(truth: Dataset, found: Detections, predicted: np.ndarray, true: np.ndarray) -> int:

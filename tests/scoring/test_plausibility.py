@@ -103,6 +103,7 @@ def test_classes_in_another_order(write, order):
         (scored((i, c, [x + 900, y, w, h]) for i, c, (x, y, w, h) in objects()), "100% are outside their image"),
         (scored((i, c, [y, x, h, w]) for i, c, (x, y, w, h) in objects()[3:6]), "if x and y were exchanged"),
         (scored((i, 3 - c, box) for i, c, box in objects()[:4]), "objects of other classes"),
+        (scored((i, 0, box) for i, _, box in objects()), "every box has the class 'c0'"),
         (scored(objects()) * 2, "repeat another"),
         ([(*row, 1) for row in objects() + objects(1)], "every score is 1"),
     ],
