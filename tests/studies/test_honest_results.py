@@ -3,14 +3,20 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+import torch
 
 import bench
 from bench.reporting import reproduce as workflow
-from bench.studies import counts
+from bench.scoring.confusion import Confusion
+from bench.studies import attached, counts
+from bench.studies.measuring import Judge
 from bench.studies.plan import paper_named
+from bench.studies.results import Study, list_studies
 
+STORED = Path(__file__).parents[1] / "stored"
 PAPER = """
 base: yolov5n
 full_model: Ours
@@ -220,3 +226,19 @@ def test_what_is_repeated_or_would_be_ignored_in_a_papers_file_is_named(tmp_path
     (tmp_path / "papers/mine/paper.yaml").write_text(PAPER.replace(old, new))
     with pytest.raises(bench.InputError, match=rf"paper\.yaml.*{cause}"):
         paper_named("mine", tmp_path)
+
+
+def test_a_matrix_that_was_stored_whole_is_drawn_with_the_same_cells():
+    (path,) = STORED.glob("format-2/reports/*/*/results.json")
+    whole = json.loads(path.read_text())["rows"]["J"]["runs"][0]["confusion"]
+    cells = Study.open(path.parent).runs("J")[0]["confusion"]
+    assert Confusion.from_json(cells, 3).matrix(range(3)).tolist() == whole
+
+
+def test_a_stored_competitor_can_be_scored_again(tmp_path):
+    workspace = shutil.copytree(STORED / "format-3", tmp_path / "work")
+    (study,) = list_studies(workspace)
+    (entry,) = (run for run in study.all_runs if "copy" in run)
+    judge = Judge(bench.load_dataset("tiles", workspace).split("test"), "yolov5", torch.device("cpu"))
+    renewed = attached.renewed(study.folder, judge, entry | {"stamp": None, "scores": None})
+    assert renewed["scores"]["coco"] == pytest.approx(entry["scores"]["coco"]) and entry["scores"]["coco"]["AP"] > 0
