@@ -12,7 +12,8 @@ from bench.workspace import Location, Workspace
 
 RESULTS, ARRAYS = "results.json", "figures.npz"
 FROM_ARRAYS = ("sizes", "detections", "occluded", "gradcam")
-WITH_PIXELS = (ARRAYS, "detections.*", "occluded.*", "gradcam.*")  # the data's licence may not let these be shared
+# The data's licence may not let these be shared. The last is what a killed command leaves of one.
+WITH_PIXELS = (ARRAYS, "detections.*", "occluded.*", "gradcam.*", ".partial-*")
 REMEDY = "Restore it, or repeat the study's command, which makes it again from the runs."
 
 

@@ -13,6 +13,7 @@ from bench.data.predictions.limits import check_size
 from bench.data.predictions.reading import Reading
 from bench.errors import InputError, unknown
 from bench.files import atomic, files_below
+from bench.phrases import listed
 from bench.progress import note
 
 FORMATS = ("coco", *text.WRITERS)
@@ -60,9 +61,7 @@ def _files_in(folder: Path, truth: Dataset) -> list[Path]:
         )
     if others := sorted({*texts, *whole} - set(chosen)):
         what = str(chosen[0]) if chosen is whole else f"the {len(chosen):,} text files in {chosen[-1].parent}"
-        note(
-            f"Reading {what}, and passing over {others[0]}" + f" and {len(others) - 1:,} more" * (len(others) > 1) + "."
-        )
+        note(f"Reading {what}, and passing over {listed([str(path.relative_to(folder)) for path in others])}.")
     return chosen
 
 
@@ -91,7 +90,7 @@ def check_target(path: Path | None, format: str) -> None:
         raise unknown("format", format, FORMATS)
     if path is None:
         return
-    if not (above := next(each for each in path.resolve().parents or [path] if each.exists())).is_dir():
+    if above := next((each for each in path.parents if each.is_file()), None):
         raise InputError(f"{above} is a file, so nothing can be saved below it.")
     if not path.exists():
         return

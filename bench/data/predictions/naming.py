@@ -57,8 +57,10 @@ def _refuse_namesakes(file_names: Sequence[Id | None], image: np.ndarray, place:
     for name, index in dict(zip(file_names, image.tolist(), strict=True)).items():
         folder = PureWindowsPath(str(name or "")).parent
         if folder.name and seen.setdefault(index, folder) != folder:
-            other = seen[index].as_posix()
-            raise InputError(f"{place(file_names.index(name))}: {name!r} has a namesake in {other}, and the truth one.")
+            raise InputError(
+                f"{place(file_names.index(name))}: {name!r} has a namesake in {seen[index].as_posix()}, but the truth "
+                "has one image of that name. Keep only the predictions for the scored split."
+            )
 
 
 def ids_as_names(found: Detections, image_if_names: np.ndarray | None) -> tuple[Alternative, ...]:
