@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import invalidate_caches
 from importlib.metadata import entry_points
 from importlib.resources import files
 from pathlib import Path
@@ -24,7 +25,7 @@ SECTIONS = ("changes", "recipe", "guesses", "tables", "plots", "unpublished", "q
 WORDS = ("title", "citation", "full_model", "competitors", "of", "row", "over")  # text, even if it reads No or 2024
 DEFAULTS = {"title": "", "citation": "", "data": "", "protocol": "aitod"}
 
-_own: dict[str, Any] = {}  # the folder that was last looked in, and its papers
+_own: dict[str, Any] = {}  # the folder that was last looked in, with its files, and its papers
 
 
 @dataclass(frozen=True)
@@ -115,12 +116,19 @@ def look_in(workspace: Location) -> None:
         if name in (*_from_entry_points(), "study"):
             raise InputError(f"{path.parent}: the name {name!r} is taken. Rename the folder.")
         found[name] = _read(name, path, f"{OWN_PACKAGE}.{path.parent.name}")
-    if _own.get("folder") != folder:
+    # In a notebook, a block that was edited since the last call must be imported again.
+    state = folder, [(path, path.stat().st_mtime_ns) for path in sorted(folder.rglob("*")) if _is_source(path)]
+    if _own.get("state") != state:
+        invalidate_caches()
         for module in [name for name in sys.modules if name.partition(".")[0] == OWN_PACKAGE]:
             del sys.modules[module]
         sys.modules[OWN_PACKAGE] = ModuleType(OWN_PACKAGE)
         sys.modules[OWN_PACKAGE].__path__ = [str(folder)]
-    _own.update(folder=folder, papers=found)
+    _own.update(state=state, papers=found)
+
+
+def _is_source(path: Path) -> bool:
+    return path.is_file() and path.suffix != ".pyc"
 
 
 def installed() -> dict[str, Paper]:

@@ -1,6 +1,6 @@
 """One piece of the work that needs a GPU, sized for ten minutes. It prints its result and saves an archive.
 
-    python benchmarks/gpu.py doctor|tests|profile|speed|fidelity|study DATASET ARCHIVE.zip [more arguments for the piece]
+    python benchmarks/gpu.py doctor|tests|profile|speed|fidelity|study DATASET ARCHIVE.zip [more arguments]
 
 `speed` and `fidelity` need the peers; see docs/speed.md. The whole of `speed` takes longer, so give it a part, such as
 `--pieces training --models yolov5s --rounds 1`. The last three also run on a CPU, given small arguments.

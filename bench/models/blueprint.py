@@ -5,13 +5,12 @@ from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from pkgutil import resolve_name
-from typing import Any
 
 from bench.errors import InputError
 from bench.models import registry
 from bench.models.design import Change, Design
 from bench.models.detector import Detector
-from bench.models.fingerprint import fingerprint, sources
+from bench.models.fingerprint import Fingerprint, fingerprint_of
 from bench.models.settings import LossSettings
 
 NOT_IN_TRAINING = ("predict", "evidence")
@@ -44,24 +43,22 @@ class Blueprint:
         return self.named(registry.as_trained(self.name), self.design.width, self.design.depth)
 
     @cached_property
-    def _trained_parts(self) -> list[Any]:
-        design = self.for_training().design
-        slots = {name: value for name, value in vars(design).items() if name != "nms_overlap"}
-        return [resolve_name(design.detector), slots]
-
-    @cached_property
-    def training_code(self) -> str:
-        return fingerprint(self._trained_parts, NOT_IN_TRAINING)
+    def trained_code(self) -> Fingerprint:
+        trained = self.for_training()
+        slots = {name: value for name, value in vars(trained.design).items() if name != "nms_overlap"}
+        return fingerprint_of([resolve_name(self.design.detector), slots], trained.paper_changes, NOT_IN_TRAINING)
 
     @property
-    def training_sources(self) -> dict[str, Any]:
-        base, *changes = registry.as_trained(self.name).split("+")
-        paths = [registry.BASELINES[base].design, *(registry.changes()[each] for each in changes)]
-        return sources(self._trained_parts, paths, NOT_IN_TRAINING)
+    def training_code(self) -> str:
+        return self.trained_code.key
 
     @cached_property
     def prediction_code(self) -> str:
-        return fingerprint([resolve_name(self.design.detector), self.design])
+        return fingerprint_of([resolve_name(self.design.detector), self.design], self.paper_changes).key
+
+    @property
+    def paper_changes(self) -> list[str]:
+        return registry.paper_changes(self.name)
 
 
 def _change(name: str, path: str) -> Change:

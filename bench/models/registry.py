@@ -76,6 +76,12 @@ def as_trained(spelled: str) -> str:
     return "+".join(part for part in spelled.split("+") if part not in _NMS)
 
 
+def paper_changes(spelled: str) -> list[str]:
+    """The import paths of the changes in a model's full name that are not bench's own."""
+    known = changes()
+    return [known[name] for name in spelled.split("+")[1:] if name in known and name not in _CHANGES]
+
+
 def _full_name(change: str) -> str:
     known = changes()
     matches = [change] if change in known else [name for name in known if name.endswith(f".{change}")]

@@ -2,7 +2,7 @@
 
 import math
 import platform
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from importlib.metadata import version
@@ -55,7 +55,7 @@ class Job:
         return {
             "engine": runs.ENGINE_VERSION,
             "code": self.blueprint.training_code,
-            "recipe": digest(self.recipe.deciding_weights()),
+            "recipe": digest(self.recipe.departures()),
             "train": self.dataset.split("train").fingerprint,
             "val": self.dataset.split("val").fingerprint,
             "seed": self.seed,
@@ -137,7 +137,7 @@ class Job:
             "seed": self.seed,
             "identity": self.identity,
             "recipe": self.recipe.to_json(),
-            "sources": self.blueprint.training_sources,
+            "code": asdict(self.blueprint.trained_code.sources) | {"changes": self.blueprint.paper_changes},
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         write_json(folder / runs.RECORD, record)  # first, so that a run which fails to start is listed too
@@ -170,6 +170,7 @@ class Job:
             memory.release(device)
             try:
                 trainer, outset = self.trainer(device, speedups)
+                self._require_planned_code()
                 say(self._outset_in_words(outset, device), *filter(None, [outset["too_small"]]))
                 say(*trainer.speedups.notices())
                 trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
@@ -184,6 +185,11 @@ class Job:
                     raise
             speedups, trainer = trainer.speedups if trainer else None, None
             raise memory.out_of_memory(device, plan.batch, plan.size, partial(self._one_step, device, speedups))
+
+    def _require_planned_code(self) -> None:
+        """A data file, or a helper that a block imports as it runs, is read long after the key was made."""
+        if replace(self.blueprint).training_code != self.identity["code"]:
+            raise InputError(f"The code or the files of {self.model} changed after this run was planned.")
 
     def _outset_in_words(self, outset: dict[str, Any], device: torch.device) -> str:
         parts = [f"run {self.key} on {device}"]

@@ -60,8 +60,8 @@ def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     scale = run.recipe.model
     blueprint = Blueprint.named(run.record["model"], scale.width, scale.depth)
     model = model_of(blueprint, run)
-    if blueprint.training_code != run.record["identity"]["code"]:
-        note(f"The code of {blueprint.name} has changed since the run {run.folder.name} was trained.")
+    if not run.is_current:
+        note(f"{blueprint.name}'s code or the engine has changed since the run {run.folder.name} was trained.")
     return model
 
 

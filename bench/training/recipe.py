@@ -128,6 +128,12 @@ class Recipe:
         """The groups on which a run's weights depend, besides its model and its start."""
         return {name: self.groups()[name] for name in ("plan", "optimisation", "augmentation", "loss")}
 
+    def departures(self) -> dict[str, Any]:
+        """Those of their values that are not the defaults, so that a new key retrains nothing."""
+        defaults = Recipe().values()
+        groups = self.deciding_weights().values()
+        return {key: value for group in groups for key, value in group.items() if value != defaults[key]}
+
     def with_values(self, values: Mapping[str, Any], source: str = "user", reason: str = "") -> "Recipe":
         """A copy with some keys changed. Values may be text, as they come from a command line."""
         recipe, defaults = self, Recipe().values()

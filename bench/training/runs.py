@@ -11,7 +11,7 @@ from bench import papers
 from bench.errors import InputError, TrainingError
 from bench.files import read_text
 from bench.models import registry
-from bench.models.fingerprint import is_unchanged
+from bench.models.fingerprint import Sources
 from bench.phrases import explained
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
@@ -43,9 +43,11 @@ class _Identity(TypedDict):
     val: str
 
 
-class _Sources(TypedDict):
+class _Code(TypedDict):
+    roots: list[str]
     without_methods: list[str]
-    modules: dict[str, dict[str, Any]]
+    digest: str
+    changes: list[str]
 
 
 class _Started(TypedDict):
@@ -56,7 +58,7 @@ class _Started(TypedDict):
     identity: _Identity
     recipe: dict[str, _Setting]
     started: str
-    sources: NotRequired[_Sources]  # the first engine recorded none
+    code: NotRequired[_Code]  # since engine 5
 
 
 class _Environment(TypedDict):
@@ -96,10 +98,11 @@ class Run:
     @property
     def is_current(self) -> bool:
         """Whether today's engine and today's code of its model trained it."""
-        record = self.record
-        return (
-            record["identity"]["engine"] == ENGINE_VERSION and "sources" in record and is_unchanged(record["sources"])
-        )
+        code = self.record.get("code")
+        if self.record["identity"]["engine"] != ENGINE_VERSION or not code:
+            return False
+        has_its_changes = registry.paper_changes(self.record["model"]) == code["changes"]
+        return has_its_changes and Sources(code["roots"], code["without_methods"], code["digest"]).are_unchanged()
 
     @property
     def outline(self) -> str:

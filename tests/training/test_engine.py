@@ -13,6 +13,7 @@ from bench.models.settings import PredictionSettings
 from bench.training import inference, loop, runs, weights
 from bench.training.batches import Batch, Batches
 from bench.training.inference import detect
+from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
 
 CPU = torch.device("cpu")
@@ -109,6 +110,10 @@ def test_what_does_and_does_not_make_another_run(make_job):
     assert key == make_job("fmcm-yolo:A").key == make_job(confidence=0.3, nms_iou=0.4, compile="off").key
     others = [make_job(seed=1), make_job(lr=0.02), make_job("yolov5n+giou"), make_job(width=0.2), make_job(flip=0)]
     assert len({key, *(job.key for job in others)}) == 6
+
+
+def test_a_recipe_key_at_its_default_is_no_part_of_a_runs_key():
+    assert Recipe().with_values({"lr": 0.01, "flip": 0, "confidence": 0.5}).departures() == {"flip": 0}
 
 
 def test_weights_that_do_not_fit_are_named(tmp_path):
