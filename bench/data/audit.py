@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bench.data import catalogue
+from bench.data.checksums import recall_checksums
 from bench.data.dataset import IGNORED_CLASS, Dataset, Notice
 from bench.data.definition import DERIVED
 from bench.data.formats.description import StatedSplits
@@ -78,6 +79,7 @@ def audit_data(
     faults = [image.fault.rstrip(".") for image in dataset.images if image.fault]
     if len(faults) < len(dataset.images):  # labels alone are for scoring, which holds nothing out
         dataset = held_out(dataset)
+    recall_checksums(dataset.images, place)
     problems = [notice for notice in dataset.notices if notice.kind not in ("tiling", DERIVED)]
     if faults:
         message = f"{len(faults):,} images are missing or cannot be used"

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from pycocotools.coco import COCO
 
 import bench
+from bench.data import checksums, dataset
 from bench.data.images import decode
 
 
@@ -29,6 +31,24 @@ def test_planted_leaks_and_damage_are_found(scenes, tmp_path):
     assert {kind: len(places) == 1 and expected[kind] in places[0] for kind, places in kinds.items()} == dict.fromkeys(
         expected, True
     )
+
+
+def test_a_second_audit_reads_no_image_until_one_changes(scenes, tmp_path, monkeypatch):
+    def fingerprint():
+        return bench.audit_data(copy, tmp_path).dataset.fingerprint
+
+    monkeypatch.setattr(checksums, "CLOCK_STEP", 0)
+    copy = shutil.copytree(scenes, tmp_path / "copy")
+    first = fingerprint()
+    with monkeypatch.context() as patched:
+        patched.delattr(dataset, "checksum")
+        assert fingerprint() == first
+    path = copy / "JPEGImages/train_00001_00.jpg"
+    stat, content = path.stat(), bytearray(path.read_bytes())
+    content[-9] ^= 1
+    path.write_bytes(content)
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert first != fingerprint() == bench.load_dataset(copy).fingerprint
 
 
 def test_overlapping_tiles_are_found_by_their_names(tmp_path):

@@ -61,6 +61,8 @@ def boxes(source):
         LINE,
         "0,0.5,0.5,0.1,0.2",
         "0, 0.5, 0.5, 0.1, 0.2",
+        "0;0,5;0,5;0,1;0,2\n;;;;",
+        '"0","0.5","0.5","0.1","0.2"',
         "\ufeff0 0.5 0.5 0.1 0.2\r\n\r\n",
         "0.0\t.5\t5e-1  0.1 0.2 \r",
     ],
@@ -74,6 +76,8 @@ def test_yolo_lines_as_people_save_them(tmp_path, text):
     [
         ("0 0.5 0.5 0.1 0.1 0.87", "6 columns, expected 5.*prediction file"),
         ("0 0,5 0,5 0,1 0,1", "decimal marks"),
+        ("0 0,1 0,1 0,1 0,1", "decimal marks"),
+        ('0,"0,1","0,1","0,1","0,1"', "decimal marks"),
         ("0 40 20 8 8", "pixels"),
         ("car 0.5 0.5 0.1 0.1", "class should be a number"),
         ("-1 0.5 0.5 0.1 0.1", "whole numbers from 0"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.data.formats import dota, visdrone
 from bench.data.formats.folder import Folder, is_class_list
 from bench.data.formats.layout import FORMATS, LABEL_FOLDERS, SPLIT_WORDS, split_named, words
+from bench.data.formats.lines import with_spaces
 from bench.files import read_head
 
 TEXT_FORMATS = ("yolo", "visdrone", "dota")
@@ -77,7 +78,7 @@ def _vote(paths: Iterable[Path]) -> str | None:
 
 
 def _format_of_line(line: str) -> str | None:
-    cells = line.replace(",", " ").split()
+    cells = with_spaces(line).split()
     numbers = [float(cell) for cell in cells if NUMBER.fullmatch(cell)]
     if line.lower().startswith(dota.HEADERS[:2]):
         return "dota"

@@ -1,5 +1,6 @@
 """Files with one box a line. All of a dataset's lines are parsed at once, and each remembers its place."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,17 @@ import numpy as np
 from bench.data.formats.checks import FARTHEST, number
 from bench.errors import InputError
 from bench.files import TextFile, read_lines, read_text
+
+STARTS_WITH_SEMICOLON = re.compile(r'\s*[-\d.,"]*\s*;')
+
+
+def with_spaces(text: str) -> str:
+    """Rows as spreadsheets save them, with spaces between the cells. Beside semicolons, a comma is a decimal mark."""
+    if STARTS_WITH_SEMICOLON.match(text):
+        text = text.replace(",", ".").replace(";", " ")
+    if text.lstrip().startswith('"'):
+        text = text.replace('"', "")
+    return text.replace(",", " ")
 
 
 class Lines:
@@ -33,7 +45,7 @@ class Lines:
             return []
 
     def _of(self, text: str) -> list[str]:
-        lines = list(filter(str.strip, (text.replace(",", " ") if self.commas else text).split("\n")))
+        lines = list(filter(str.strip, (with_spaces(text) if self.commas else text).split("\n")))
         return [line for line in lines if not line.lstrip().lower().startswith(self.headers)] if self.headers else lines
 
     def _fail(self, message: str) -> None:

@@ -1,6 +1,7 @@
 """The records of COCO-style JSON, for truth and predictions alike. They are read by type, and checked as columns."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -106,7 +107,7 @@ class Ids:
 
     @staticmethod
     def _number(value: Any) -> str:
-        text = str(value).removesuffix(".0")
+        text = unicodedata.normalize("NFC", str(value)).removesuffix(".0")  # macOS stores accents apart
         return text.lstrip("0") if text.isdecimal() else text
 
     def _fitting(self, value: Any) -> list[int]:

@@ -3,6 +3,8 @@
 A line with three or more points in place of the box is a polygon or an oriented box, and gives its hull.
 """
 
+import re
+
 import numpy as np
 
 from bench.boxes import hull, xywh_to_xyxy, xyxy_to_cxcywh
@@ -16,6 +18,7 @@ from bench.data.formats.reading import Reading, image_of
 COLUMNS = ("class", "cx", "cy", "w", "h")
 HINTS = {6: "Is it a prediction file?"}
 MAX_CLASSES = 10_000
+DECIMAL_COMMAS = re.compile(r'\d\s+-?\d+,\d|"-?\d+,\d+"')  # beside spaces that part the columns, or in quotes
 
 
 def read(reading: Reading, samples: list[Sample]) -> Dataset:
@@ -44,7 +47,7 @@ def _table(lines: Lines, has_keypoints: bool) -> np.ndarray:
     has_decimal_commas = np.zeros(len(widths), dtype=bool)
     for row in np.flatnonzero(widths > len(COLUMNS)).tolist():
         if "." not in lines.texts[row]:
-            has_decimal_commas[row] = 1 < len(lines.original(row)[1].replace(", ", ",").split()) < widths[row]
+            has_decimal_commas[row] = bool(DECIMAL_COMMAS.search(lines.original(row)[1]))
     lines.refuse(has_decimal_commas, "the decimal marks should be points, not commas")
     if has_keypoints:
         return lines.numbers(COLUMNS, HINTS, [" ".join(text.split()[: len(COLUMNS)]) for text in lines.texts])
