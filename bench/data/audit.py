@@ -62,7 +62,7 @@ def counts(dataset: Dataset) -> dict[str, Any]:
         "median_size": float(np.median(side)) if len(boxes) else None,
         "mean_size": float(side.mean()) if len(boxes) else None,
         "images_without_boxes": int((per_image == 0).sum()),
-        "most_boxes_in_an_image": int(per_image.max()),
+        "most_boxes_in_an_image": int(per_image.max(initial=0)),
         "difficult": int((boxes.difficult > 0).sum()),
         "ignored": {
             name: n for label, name in IGNORED_KINDS.items() if (n := int((dataset.ignored.label == label).sum()))

@@ -6,6 +6,7 @@ from bench.data import catalogue, manifest, prepared, stamps
 from bench.data.dataset import Dataset
 from bench.data.deriving import as_catalogued
 from bench.data.formats import recognise
+from bench.data.formats.choosing import NoLabels
 from bench.data.formats.description import StatedSplits
 from bench.data.formats.plausibility import IMPLAUSIBLE, doubts_about_splits
 from bench.data.holdout import HELD_OUT, held_out
@@ -116,7 +117,7 @@ def _refuse_namesake(name: str, workspace: Workspace) -> None:
         return
     try:
         theirs = recognise.examine(folder).fingerprints
-    except recognise.NoLabels:
+    except NoLabels:
         return
     except InputError:
         theirs = None

@@ -118,6 +118,40 @@ def test_an_imported_copy_is_read_and_not_its_original(tmp_path, text):
     assert all(image.path.parts[:2] == ("data", "raw") for image in bench.import_data("mine", tmp_path).images)
 
 
+@pytest.mark.parametrize("text", ["path: {0}\ntrain: images/train", "train: {0}/images/train"])
+def test_a_copy_whose_description_points_at_the_original(tmp_path, text):
+    put(yolo(tmp_path / "A", "train/t") / "data.yaml", text.format(tmp_path / "A"))
+    copy = shutil.copytree(tmp_path / "A", tmp_path / "copy")
+    assert load_dataset(copy).images[0].path.is_relative_to(copy)
+    put(copy / "labels/train/t.txt", "")
+    with pytest.raises(InputError, match=r"describes .*/A, which differs from .*/copy in labels/train/t\.txt"):
+        load_dataset(copy)
+    assert len(load_dataset(copy / "data.yaml").boxes) == 1
+
+
+def test_a_description_in_the_folder_gives_the_splits_of_any_format(tmp_path):
+    for name, stems in {"one": "a", "two": "b"}.items():
+        put(voc(tmp_path, stems) / f"{name}.txt", stems)
+    put(tmp_path / "data.yaml", "train: two.txt\nval: one.txt")
+    assert names(load_dataset(tmp_path)) == {"train": ["b"], "val": ["a"]}
+    put(tmp_path / "data.yaml", "train: left/over\nnames: [bus]")
+    assert "data.yaml" in load_dataset(tmp_path).notice("layout").places[0]
+
+
+def test_other_projects_files_do_not_interfere(tmp_path):
+    yolo(tmp_path / "sets/a", "train/t")
+    put(tmp_path / "sets/b/classes.txt", "bus\ncar\ncar")
+    put(tmp_path / "calibration/K.txt", "1 0 0 0 1 0 0 0 1")
+    assert load_dataset(put(tmp_path / "a.yaml", "train: sets/a/images\nnames: [car]")).notices == ()
+
+
+def test_the_audit_goes_on_when_no_listed_image_is_there(tmp_path):
+    put(yolo(tmp_path, "a") / "train.txt", "gone\nlost")
+    audit = audit_data(tmp_path)
+    assert len(faults(tmp_path)) == 2 and "'lost'" in str(audit_table(audit))
+    assert bench.plot_sizes(audit.dataset) == []
+
+
 def test_cvats_three_lists(tmp_path):
     for subset in ("Train", "Validation", "Test"):
         picture(tmp_path / f"obj_{subset}_data/{subset[:2]}.png")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.data.formats.findings import Findings
-from bench.data.formats.folder import is_class_list, narrowed
+from bench.data.formats.folder import Folder, is_class_list, narrowed
 from bench.data.formats.layout import CLASS_LISTS
 from bench.data.formats.reading import Reading
 from bench.data.formats.records import Place
@@ -53,8 +53,12 @@ def united(lists: Sequence[Sequence[str]], findings: Findings) -> tuple[tuple[st
 
 def by_name(reading: Reading, names: Sequence[str], place: Place) -> Classes:
     """For labels that name each box's class. Lists give the order, and without them it is that of the alphabet."""
-    paths = [path for path in reading.folder.files if path.name in CLASS_LISTS]
-    lists = [reading.description.names] if reading.description.names else list(_read_lists(paths, reading).values())
+    if reading.description.names:
+        lists = [reading.description.names]
+    else:
+        by_path = _read_lists((path for path in reading.folder.files if path.name in CLASS_LISTS), reading)
+        reading.class_lists += by_path
+        lists = list(by_path.values())
     count = Counter(names)
     # The commonest spelling comes first, and so gives the class its name.
     found = [name for name, _ in count.most_common()]
@@ -76,33 +80,44 @@ def by_name(reading: Reading, names: Sequence[str], place: Place) -> Classes:
 def numbered(reading: Reading, label_files: Iterable[Path | None]) -> tuple[tuple[str, ...], list[np.ndarray]] | None:
     """For labels that number their classes: the names and, for each file, where its numbers are among them."""
     folder, description = reading.folder, reading.description
-    lists = _read_lists([path for path in folder.files if is_class_list(path)], reading)
+    places = [folder.place(path).shared if path else None for path in label_files]
+    paths = [path for path in folder.files if is_class_list(path)]
+    nearest = {place: _nearest(place, paths, folder) for place in dict.fromkeys(places) if place is not None}
     if description.names and description.path:
         _refuse_repeats(description.names, description.path)
-        for path, names in lists.items():
+        beside = (path for place, own in nearest.items() for path in own if _nearness(path, place, folder) >= 0)
+        for path, names in _read_lists(beside, reading).items():
             _check_against(description.names, description.path, names, path, reading)
-        reading.class_lists.clear()
-        lists = {description.path: description.names}
+        return tuple(description.names), [np.arange(len(description.names))] * len(places)
+
+    lists = _read_lists((path for own in nearest.values() for path in own), reading)
     if not lists:
         return None
-
-    places = [folder.place(path).shared if path else None for path in label_files]
-    chosen = {place: _list_for(place, lists, reading) for place in dict.fromkeys(places) if place is not None}
+    chosen = {
+        place: _longest([path for path in own if path in lists] or list(lists), lists, reading)
+        for place, own in nearest.items()
+    }
+    # Train's list gives the order, since its files come first.
     used = list(dict.fromkeys(chosen.values()))
+    reading.class_lists += used
     classes, labels = united([lists[path] for path in used], reading)
-    reading.class_lists[:] = [path for path in used if path != description.path]
-    return classes, [labels[0 if place is None else used.index(chosen[place])] for place in places]
+    labels_of = dict(zip(used, labels, strict=True))
+    return classes, [labels[0] if place is None else labels_of[chosen[place]] for place in places]
 
 
-def _list_for(shared: tuple[str, ...], lists: dict[Path, list[str]], reading: Reading) -> Path:
-    """The nearest list above or beside the labels of a folder, or else any."""
+def _nearest(shared: tuple[str, ...], lists: list[Path], folder: Folder) -> list[Path]:
+    """The nearest lists above or beside the labels of a folder, or else all."""
+    return narrowed(lists, lambda path: _nearness(path, shared, folder))
 
-    def nearness(path: Path) -> int:
-        own = reading.folder.place(path).shared
-        return len(own) if shared[: len(own)] == own else -1
 
-    # A labelling tool adds to its list as the work goes on, so a list may be the start of another.
-    longest, *others = sorted(narrowed(list(lists), nearness), key=lambda path: -len(lists[path]))
+def _nearness(path: Path, shared: tuple[str, ...], folder: Folder) -> int:
+    own = folder.place(path).shared
+    return len(own) if shared[: len(own)] == own else -1
+
+
+def _longest(paths: list[Path], lists: dict[Path, list[str]], reading: Reading) -> Path:
+    """A labelling tool adds to its list as the work goes on, so one list may be the start of another."""
+    longest, *others = sorted(paths, key=lambda path: -len(lists[path]))
     for other in others:
         if list(map(spelling, lists[other])) != list(map(spelling, lists[longest][: len(lists[other])])):
             reading.faults.append(f"{longest} and {other} number the classes differently. Keep the right one.")
@@ -125,14 +140,13 @@ def _check_against(stated: list[str], description: Path, names: list[str], path:
 
 def _read_lists(paths: Iterable[Path], reading: Reading) -> dict[Path, list[str]]:
     lists = {}
-    for path in paths:
+    for path in dict.fromkeys(paths):
         with reading.collecting():
             if names := [line for _, line in read_lines(path)]:
                 _refuse_repeats(names, path)
                 lists[path] = names
             else:
                 reading.pass_over("Empty lists of classes are passed over", [path])
-    reading.class_lists += lists
     return lists
 
 

@@ -1,21 +1,20 @@
 """Whether two readings hold the same data, as a dataset and its conversion to another format do."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
 
 import numpy as np
 
 from bench.boxes import xywh_to_xyxy
-from bench.data.dataset import Dataset, Image
+from bench.data.dataset import Dataset
 
 TOLERANCE = 1.5  # pixels; converters round, and some shift by one
 
 
-def difference(whole: Dataset, part: Dataset, identity: Callable[[Image], Hashable]) -> str | None:
+def difference(whole: Dataset, part: Dataset) -> str | None:
     """The first thing that `part` says and `whole` does not. `part` may lack images, splits and the classes' names."""
     positions = defaultdict(list)
     for position, image in enumerate(whole.images):
-        positions[identity(image)].append(position)
+        positions[image.path].append(position)
     have_names = not any(all(map(str.isdecimal, each.classes)) for each in (whole, part))
     ours, theirs = _summaries(whole, have_names), _summaries(part, have_names)
     unlabelled = {sample.image for sample in part.layout.samples if not sample.labels} if part.layout else set()
@@ -23,7 +22,7 @@ def difference(whole: Dataset, part: Dataset, identity: Callable[[Image], Hashab
     for position, image in enumerate(part.images):
         if image.path in unlabelled:
             continue
-        twins = positions.get(identity(image))
+        twins = positions.get(image.path)
         if not twins:
             return f"only one has {image.file_name}"
         twin = next((each for each in twins if image.split in ("all", whole.images[each].split)), None)

@@ -1,17 +1,18 @@
 """What users state about a dataset: in options, or in a `data.yaml`, which serves for every format."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
+import msgspec
 import yaml
 
 from bench.data.formats.findings import Findings
 from bench.data.formats.layout import FORMATS, SPLIT_WORDS, SPLITS
+from bench.data.formats.stated_paths import Entries, absolute, as_path, in_a_copy, located
 from bench.errors import InputError, unknown
 from bench.files import files_below, read_head, read_yaml, write_text
 from bench.workspace import Location
@@ -22,6 +23,11 @@ SAVED = "bench.yaml"  # holds the options with which a dataset was imported
 NOTHING = ("", "~", "null", "Null", "NULL", "None")
 SWITCHES = ("true", "false", "True", "False")
 HOW_TO_STATE_SPLITS = "State the splits with --train, --val and --test, or with those keys in a data.yaml"
+
+
+class SavedOptions(TypedDict, total=False):
+    format: str
+    splits: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,11 @@ class Description:
 
 def from_options(root: Path, format: str | None, splits: StatedSplits | None, *other_bases: Path) -> Description:
     """A path is from the dataset's folder, or else from the current one."""
-    if format is not None and format.lower() not in (*FORMATS, "aitod"):
+    if format and format.lower() not in (*FORMATS, "aitod"):
         raise unknown("format", format, FORMATS)
     found: dict[str, list[Path]] = {}
     for split, entry in _entries(splits or {}):
-        written = _as_path(entry)
-        tried = (_absolute(base, written) for base in (root, *other_bases, Path()))
+        tried = (absolute(base, entry) for base in (root, *other_bases, Path()))
         places = list({place.resolve(): place for place in tried if place.exists()}.values())
         if not places:
             raise InputError(f"The {split} split is given as {entry!r}, which is neither in {root} nor here.")
@@ -59,8 +64,9 @@ def save(folder: Path, format: str | None, splits: StatedSplits | None) -> None:
     """Keep the options beside an imported copy. Each path is looked up in the copy by its ending."""
     if not format and not splits:
         return
-    content: dict[str, Any] = saved(folder) | ({"format": format} if format else {})
-    from_options(folder, format, None)
+    content = saved(folder)
+    if checked := from_options(folder, format, None).format:
+        content["format"] = checked
     if splits:
         files = [path.relative_to(folder) for path in files_below(folder)]
         everything = {each for path in files for each in (path, *path.parents[:-1])}
@@ -70,8 +76,14 @@ def save(folder: Path, format: str | None, splits: StatedSplits | None) -> None:
     write_text(folder / SAVED, yaml.safe_dump(content, allow_unicode=True))
 
 
-def saved(folder: Path) -> dict[str, Any]:
-    return read_yaml(folder / SAVED, ("format", "splits")) if (folder / SAVED).is_file() else {}
+def saved(folder: Path) -> SavedOptions:
+    """The `format` and the `splits` that were kept, with paths from the folder."""
+    path = folder / SAVED
+    content = read_yaml(path, ("format", "splits")) if path.is_file() else {}
+    try:
+        return msgspec.convert(content, SavedOptions)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: it should hold a format, and a list of paths for each split ({error}).") from None
 
 
 def _by_ending(entry: str, paths: set[Path], folder: Path) -> str:
@@ -85,7 +97,7 @@ def _by_ending(entry: str, paths: set[Path], folder: Path) -> str:
     raise InputError(f"{entry!r} is not among the files that were imported into {folder}.")
 
 
-def _entries(splits: StatedSplits) -> list[tuple[str, str]]:
+def _entries(splits: StatedSplits) -> Entries:
     entries = []
     for word, value in splits.items():
         if (split := SPLIT_WORDS.get(str(word).lower())) is None:
@@ -109,7 +121,7 @@ def is_description(path: Path) -> bool:
 
 def root_of(path: Path) -> Path:
     """The folder that a `data.yaml` describes: its `path` if that exists here, or else its own."""
-    stated = path.parent / _as_path(str(_content(path).get("path", ".")))
+    stated = path.parent / as_path(str(_content(path).get("path", ".")))
     return stated if stated.is_dir() else path.parent
 
 
@@ -122,11 +134,9 @@ def read(path: Path, is_named: bool, with_splits: bool = True) -> Description:
         findings.notice("layout", f"'format' is none of {', '.join(FORMATS)}, and is passed over in", [path])
         format = None
     entries = _split_entries(content, path) if with_splits else []
-    leads_away = not is_named and not root.resolve().is_relative_to(path.parent.resolve())
-    if leads_away and all(_moved(entry, path.parent) for split, entry in entries if split != "test"):
-        findings.notice("layout", f"The folder that was named is read, and not {root}, the 'path' in", [path])
-        root = path.parent
-    labels = _absolute(root, _as_path(content["labels"])) if isinstance(content.get("labels"), str) else None
+    if not is_named and (own := in_a_copy(entries, root, path, findings)):
+        entries, root = own, path.parent
+    labels = absolute(root, content["labels"]) if isinstance(content.get("labels"), str) else None
     if labels and not labels.exists():
         findings.faults.append(f"{path}: 'labels' is {content['labels']!r}, which is not below {root}.")
     findings.notice("layout", "Keys that are passed over", _misspelt_keys(content, path))
@@ -134,7 +144,7 @@ def read(path: Path, is_named: bool, with_splits: bool = True) -> Description:
         path,
         format and str(format).lower(),
         _names(content, path),
-        _located(entries, root, path, is_named, "roboflow" in content, findings),
+        located(entries, root, path, "roboflow" in content, findings),
         labels if labels and labels.is_dir() else None,
         "kpt_shape" in content,
         findings,
@@ -172,73 +182,9 @@ def _names(content: dict[str, Any], path: Path) -> list[str] | None:
     return names
 
 
-def _split_entries(content: dict[str, Any], path: Path) -> list[tuple[str, str]]:
+def _split_entries(content: dict[str, Any], path: Path) -> Entries:
     stated = {word: content[word] for word in SPLIT_WORDS if word in content}
     for word, value in stated.items():
         if not all(isinstance(each, str) for each in (value if isinstance(value, list) else [value])):
             raise InputError(f"{path}: {word!r} should be a path or a list of paths.")
     return _entries(stated)
-
-
-class Moved(NamedTuple):
-    path: Path
-    dropped: tuple[str, ...]  # the named folders at the start of the written path that had to go
-
-
-def _moved(entry: str, root: Path) -> Moved | None:
-    """These files outlive moves, and Roboflow's start with a stray "../": the longest ending that exists here."""
-    parts = [part for part in PureWindowsPath(entry).parts if part != ".."]
-    for start in range(bool(PureWindowsPath(entry).anchor), len(parts)):
-        if root.joinpath(*parts[start:]).exists():
-            dropped = tuple(parts[:start])
-            return Moved(_absolute(root, Path(*parts[start:])), dropped)
-    return None
-
-
-def _located(
-    entries: list[tuple[str, str]], root: Path, path: Path, is_named: bool, is_roboflows: bool, findings: Findings
-) -> dict[str, list[Path]]:
-    written = {entry: _absolute(root, _as_path(entry)) for _, entry in entries}
-    written = {entry: place for entry, place in written.items() if place.exists()}
-    moved = {entry: found for _, entry in entries if (found := _moved(entry, root))}
-    is_local = any(place.resolve().is_relative_to(root.resolve()) for place in written.values())
-    origins = {found.dropped for found in moved.values() if found.dropped}
-    # A copy of a dataset, such as an imported one, whose description still points at the original.
-    is_copy = not is_named and not is_local and len(origins) == 1 and written.keys() <= moved.keys()
-    if is_copy and written:
-        findings.notice("layout", "The folder that was named is read, and not the other that is given in", [path])
-
-    splits: dict[str, list[Path]] = {}
-    for split, entry in entries:
-        place, here = written.get(entry), moved.get(entry)
-        if here and not here.dropped and place and not here.path.samefile(place):
-            if not is_roboflows:
-                findings.faults.append(
-                    f"{path}: {split} is {entry!r}, which is {place}, but Roboflow would mean {here.path}. "
-                    "Give the whole path, or leave out the '../'."
-                )
-            place = here.path
-        elif here and (is_copy or not place):
-            stands_alone = here.dropped and here.dropped[-1] != root.resolve().name and (is_local or len(origins) > 1)
-            if stands_alone and not place:
-                findings.faults.append(
-                    f"{path}: {split} is {entry!r}, which does not exist. If {here.path} is meant, write that."
-                )
-            place = here.path
-        if place:
-            splits.setdefault(split, []).append(place)
-        elif split == "test":
-            findings.notice("unused", f"The test split {entry!r} does not exist and is left out", [path])
-        else:
-            findings.faults.append(f"{path}: {split!r} is {entry!r}, which does not exist, here or below {root}.")
-    return splits
-
-
-def _as_path(entry: str) -> Path:
-    path = Path(entry.replace("\\", "/"))
-    return path.expanduser() if path.parts[:1] == ("~",) else path
-
-
-def _absolute(base: Path, entry: Location) -> Path:
-    """Links below `base` are kept, since labels lie beside a linked folder of images and not beside its target."""
-    return Path(os.path.normpath(base.resolve() / entry))

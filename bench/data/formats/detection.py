@@ -20,7 +20,7 @@ NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 def label_files(folder: Folder, stated: str | None = None) -> dict[str, list[Path]]:
     """By format. Text that fits no format goes with the `stated` one, or the one found, to be reported line by line."""
-    found = defaultdict(list)
+    found: dict[str | None, list[Path]] = defaultdict(list)
     texts = defaultdict(list)
     for path in folder.files:
         suffix = path.suffix.lower()
@@ -32,24 +32,28 @@ def label_files(folder: Folder, stated: str | None = None) -> dict[str, list[Pat
             found[_json_format(path, folder)].append(path)
     found.pop(None, None)
 
-    unclear = []
+    image_places = {folder.place(path) for path in folder.images}
     for place, paths in texts.items():
         is_for_labels = place.is_for_labels or folder.root.name.lower() in LABEL_FOLDERS
-        certain = [path for path in paths if _is_named_as_labels(path, is_for_labels, folder)]
+        certain = {path: None for path in paths if _is_named_as_labels(path, is_for_labels, folder)}
         format = _vote(certain)
-        # Beside label files, or where there are only such files, those of absent images are known by their lines.
-        strays = {path: _stray_format(path, format) for path in set(paths).difference(certain)}
-        for path in paths:
-            if own := strays.get(path, format):
-                found[own].append(path)
-            elif path not in strays:
-                unclear.append(path)
+        if certain:
+            found[format] += certain
+        # Where label files could be, those of absent images are known by their lines.
+        if certain or place in image_places or place.split != "all" or not image_places:
+            for path in (path for path in paths if path not in certain):
+                if own := _stray_format(path, format):
+                    found[own].append(path)
+
+    unclear = found.pop(None, [])
     fitting = [format for format in TEXT_FORMATS if format in found]
-    if stated in TEXT_FORMATS and stated not in found:
-        unclear += [path for format in fitting for path in found.pop(format)]
-    if unclear and (stated in TEXT_FORMATS or fitting or not found):
-        found[stated if stated in TEXT_FORMATS else (*fitting, "yolo")[0]] += unclear
-    return {format: found[format] for format in FORMATS if format in found}
+    if stated in TEXT_FORMATS:
+        if stated not in found:
+            unclear += [path for format in fitting for path in found.pop(format)]
+        found[stated] += unclear
+    elif fitting or not found:
+        found[fitting[0] if fitting else "yolo"] += unclear
+    return {format: found[format] for format in FORMATS if found.get(format)}
 
 
 def _is_named_as_labels(path: Path, is_for_labels: bool, folder: Folder) -> bool:
@@ -65,10 +69,11 @@ def lists_images(path: Path, folder: Folder) -> bool:
 
 
 def _stray_format(path: Path, beside: str | None) -> str | None:
-    if split_named(path.stem) and not read_head(path).strip():
-        return None
+    """`beside` is the format of the folder's other label files, if it has any."""
+    if not read_head(path).strip():
+        return None if split_named(path.stem) else beside
     own = _vote([path])
-    return beside if own == beside or (path.is_file() and not path.stat().st_size) else None if beside else own
+    return own if beside in (None, own) else None
 
 
 def _vote(paths: Iterable[Path]) -> str | None:
@@ -93,16 +98,16 @@ def _format_of_line(line: str) -> str | None:
 def _xml_format(path: Path, folder: Folder) -> str | None:
     if path.name.lower().endswith(".aux.xml"):  # GDAL's statistics of an image
         return None
-    start = re.search(r"<([A-Za-z_][\w:.-]*)", re.sub(r"(?s)<!--.*?(?:-->|$)", "", read_head(path)))
-    tag = start[1] if start else None
-    if tag == "annotation":
+    is_for_an_image, is_for_labels = folder.has_image(path.stem), folder.place(path).is_for_labels
+    if is_for_an_image and is_for_labels:
         return "voc"
-    is_for_an_image = folder.has_image(path.stem)
-    if tag == "annotations" or (not tag and path.stem == "annotations"):
-        return "cvat"
+    start = re.search(r"<([A-Za-z_][\w:.-]*)", re.sub(r"(?s)<!--.*?(?:-->|$)", "", read_head(path)))
+    if start:
+        return {"annotation": "voc", "annotations": "cvat"}.get(start[1])
     # So that a damaged label file is reported, and its image does not become background.
-    is_for_labels = folder.place(path).is_for_labels
-    return "voc" if (is_for_an_image and is_for_labels) or (not tag and (is_for_an_image or is_for_labels)) else None
+    if is_for_an_image or is_for_labels:
+        return "voc"
+    return "cvat" if path.stem == "annotations" else None
 
 
 def _json_format(path: Path, folder: Folder) -> str | None:

@@ -87,8 +87,12 @@ def _chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Sp
             continue
         if is_plain and (path.parent == folder.root or path.parent.as_posix().lower().endswith("imagesets/main")):
             usual.append(path)
-        elif lists_images(path, folder) or (is_plain and not folder.images):
-            (plain if is_plain else decorated).append(path)
+        elif is_plain:
+            plain.append(path)
+        elif lists_images(path, folder):
+            decorated.append(path)
+    with_lists = {path.parent for path in plain if lists_images(path, folder) or not folder.images}
+    plain = [path for path in plain if path.parent in with_lists]
 
     chosen: Splits = {}
     if usual:
