@@ -1,6 +1,6 @@
-"""Times loading labels, tiling, drawing frames and preparing, with the tilers of sahi and ultralytics beside ours.
+"""Times loading labels, a second audit, tiling, drawing frames and preparing, with the tilers of sahi and ultralytics beside ours.
 
-    python benchmarks/data.py DOTA_FOLDER [labels|tiling|synth|prepare ...]
+    python benchmarks/data.py DOTA_FOLDER [labels|audit|tiling|synth|prepare ...]
 
 The folder holds `images/` and `labelTxt/`. Tiling needs `sahi` and `ultralytics`, in an environment of their own.
 """
@@ -55,6 +55,15 @@ def labels(_, scratch):
     }
     jobs = {f"load {name}": lambda _, path=path: bench.load_dataset(path) for name, path in folders.items()}
     report(scratch, jobs, "351,000 boxes, 6,500 images")
+
+
+def audit(_, scratch):
+    synthetic.write(synthetic.Preset(frames=1924), scratch / "frames")
+    time.sleep(2)  # files that were written just now are always read again
+    command = [sys.executable, "-m", "bench", "data", "audit", scratch / "frames", "--workspace", scratch / "workspace"]
+    subprocess.run(command, check=True, capture_output=True)
+    jobs = {"bench data audit, a second time": lambda _: subprocess.run(command, check=True, capture_output=True)}
+    report(scratch, jobs, "1,924 images of 608 px")
 
 
 def tiling(source, scratch):
@@ -120,6 +129,6 @@ def prepare(_, scratch):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or ("labels", "tiling", "synth", "prepare"):
+    for name in sys.argv[2:] or ("labels", "audit", "tiling", "synth", "prepare"):
         with tempfile.TemporaryDirectory() as folder:
-            {each.__name__: each for each in (labels, tiling, synth, prepare)}[name](sys.argv[1], Path(folder))
+            {each.__name__: each for each in (labels, audit, tiling, synth, prepare)}[name](sys.argv[1], Path(folder))

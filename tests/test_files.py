@@ -57,6 +57,11 @@ def test_json_past_a_limit_is_named(tmp_path, read, value):
         read(written(tmp_path, "a.json", f'{{"info": {value}}}'))
 
 
+def test_half_of_a_character_in_json_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"a\.json: .*ud800"):
+        load_dataset(written(tmp_path, "a.json", '{"\\ud800": 1}'))
+
+
 def test_a_full_disk_names_the_file(tmp_path):
     with pytest.raises(OSError) as failure, atomic(tmp_path / "out.json"):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -381,6 +381,16 @@ def test_names_match_in_any_case_and_with_the_images_suffix(tmp_path):
     assert (len(dataset.images), len(dataset.boxes), dataset.notices) == (3, 3, ())
 
 
+def test_sequences_whose_frames_have_the_same_names(tmp_path):
+    for sequence, box in (("s1", CAR), ("s2", VAN)):
+        picture(tmp_path / sequence / "img1/1.png")
+        put(tmp_path / sequence / "gt/1.xml", writers.voc([box]))
+    assert [boxes for _, _, boxes in content_of(load_dataset(tmp_path))] == [[CAR], [VAN]]
+    (tmp_path / "s2/img1/1.png").rename(tmp_path / "s2/img1/2.png")
+    with pytest.raises(InputError, match=r"s2/gt/1\.xml"):
+        load_for_training(tmp_path)
+
+
 def test_an_image_named_as_a_split(tmp_path):
     for stem in ("test", "other"):
         picture(tmp_path / f"{stem}.png")

@@ -155,13 +155,13 @@ class Folder:
         return said.shared[-1] in self._image_folder_names and said.shared[-1] not in found.shared
 
 
-def narrowed(paths: list[Path], merit: Callable[[Path], int]) -> list[Path]:
+def narrowed[T](candidates: list[T], merit: Callable[[T], int]) -> list[T]:
     """Those of the highest merit."""
-    if len(paths) < 2:
-        return paths
-    merits = [merit(path) for path in paths]
+    if len(candidates) < 2:
+        return candidates
+    merits = [merit(each) for each in candidates]
     best = max(merits)
-    return [path for path, own in zip(paths, merits, strict=True) if own == best]
+    return [each for each, own in zip(candidates, merits, strict=True) if own == best]
 
 
 def is_class_list(path: Path) -> bool:

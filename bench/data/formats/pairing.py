@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.data.formats import splits
-from bench.data.formats.folder import Folder, narrowed
+from bench.data.formats.folder import Folder, Place, narrowed
 from bench.data.formats.layout import Sample
 from bench.data.formats.reading import Reading
 from bench.errors import InputError
@@ -51,12 +51,12 @@ def find_samples(reading: Reading, preference: Preference | None = None, backgro
 def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]:
     """The label file of each image. One whose image is absent stands for itself."""
     folder = reading.folder
-    parallel = {folder.place(path).shared for path in folder.images if folder.is_photograph(path)}
+    finder = _ImageFinder(folder)
     claims: dict[Path | tuple[str, str], list[Claim]] = defaultdict(list)
     for labels in reading.label_files:
         place = folder.place(labels)
         try:
-            image = _image_for(labels, folder, place.shared in parallel)
+            image = finder.image_for(labels)
         except InputError as error:
             reading.faults.append(str(error))
             continue
@@ -87,22 +87,40 @@ def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]
     return labels_of
 
 
-def _image_for(labels: Path, folder: Folder, has_parallel_folder: bool) -> Path | None:
-    """The image of that name beside the labels or in the parallel folder. If there is no such folder, any other."""
-    place = folder.place(labels)
-    named = folder.named(labels.stem, place.shared)
-    if not named and not has_parallel_folder:
-        named = [
-            path
-            for path in folder.named(labels.stem)
-            if not (other := folder.place(path)).is_for_masks
-            and (other.split == place.split or "all" in (other.split, place.split))
-        ]
-    if len(named) > 1:
-        named = narrowed(named, lambda path: path.stem == labels.stem)
-        named = narrowed(named, folder.is_photograph)
-        named = narrowed(named, lambda path: folder.place(path).split == place.split)
-        named = narrowed(named, lambda path: len(set(folder.place(path).shared) & set(place.shared)))
-    if len(named) > 1:
-        raise InputError(f"{named[0]} and {named[1]} would share one label file, {labels}. Keep one.")
-    return named[0] if named else None
+class _ImageFinder:
+    """Finds a label file's image: beside it or in the parallel folder or, if there is no such folder, in any."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.image_places = {folder.place(path) for path in folder.images if folder.is_photograph(path)}
+        self.parallel = {place.shared for place in self.image_places}
+        self.nearest: dict[Place, set[tuple[str, ...]]] = {}
+
+    def image_for(self, labels: Path) -> Path | None:
+        folder, place = self.folder, self.folder.place(labels)
+        named = folder.named(labels.stem, place.shared)
+        if not named and place.shared not in self.parallel:
+            # Every sequence may have a frame of this name, so look first in the folders that are most like this one.
+            named = [path for shared in self._nearest(place) for path in folder.named(labels.stem, shared)]
+            named = named or [path for path in folder.named(labels.stem) if _may_pair(place, folder.place(path))]
+        if len(named) > 1:
+            named = narrowed(sorted(named), lambda path: path.stem == labels.stem)
+            named = narrowed(named, folder.is_photograph)
+            named = narrowed(named, lambda path: _likeness(place, folder.place(path)))
+        if len(named) > 1:
+            raise InputError(f"{named[0]} and {named[1]} would share one label file, {labels}. Keep one.")
+        return named[0] if named else None
+
+    def _nearest(self, place: Place) -> set[tuple[str, ...]]:
+        if place not in self.nearest:
+            others = [other for other in self.image_places if _may_pair(place, other)]
+            self.nearest[place] = {other.shared for other in narrowed(others, lambda other: _likeness(place, other))}
+        return self.nearest[place]
+
+
+def _may_pair(labels: Place, images: Place) -> bool:
+    return not images.is_for_masks and (images.split == labels.split or "all" in (images.split, labels.split))
+
+
+def _likeness(labels: Place, images: Place) -> int:
+    return (images.split == labels.split) + len(set(images.shared) & set(labels.shared))

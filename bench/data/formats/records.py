@@ -45,6 +45,8 @@ def decode(path: Path, schema: Any, misfit: Callable[[Any], str], sections: Mapp
         content = read_json(path)  # slower, but it takes all that Python writes, and names the line of a fault
     try:
         return msgspec.convert(content, schema)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path}: the text {error.object!a:.200} holds half of a Unicode character.") from None
     except msgspec.ValidationError as error:
         at = re.search(r" - at `\$(?:\.(\w+))?\[(\d+)\]", str(error))
         if not at:
@@ -58,6 +60,8 @@ def decode(path: Path, schema: Any, misfit: Callable[[Any], str], sections: Mapp
         for row, record in enumerate(records if isinstance(records, list) else ()):
             try:
                 msgspec.convert([record], list[kind])  # type: ignore[valid-type]
+            except UnicodeEncodeError:
+                continue  # reported once the other faults are mended
             except msgspec.ValidationError as error:
                 faults.append(_bad_record(f"{path}, {section} record {row + 1}", record, error))
     raise Faults(list(dict.fromkeys(faults)))
