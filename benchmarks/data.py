@@ -1,4 +1,4 @@
-"""Times loading labels, a second audit, tiling, drawing frames and preparing, with the tilers of sahi and ultralytics beside ours.
+"""Times loading labels, auditing, tiling, drawing and preparing, with the tilers of sahi and ultralytics beside ours.
 
     python benchmarks/data.py DOTA_FOLDER [labels|audit|tiling|synth|prepare ...]
 
