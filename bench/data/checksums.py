@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from bench.data.dataset import Image
@@ -33,5 +34,6 @@ def recall_checksums(images: Sequence[Image], workspace: Workspace) -> None:
                 for image, checksum in zip(files, checksums, strict=True):
                     vars(image)["checksum"] = checksum  # where the cached property keeps it
                 return
-        checksums = [image.checksum for image in files]
+        with ThreadPoolExecutor(4) as pool:
+            checksums = list(pool.map(lambda image: image.checksum, files))
         write_text(path, "\n".join([*checksums, digest(checksums)]))

@@ -1,10 +1,12 @@
 """A dataset's counts and problems, for people."""
 
+from typing import Any
+
 from bench.data import catalogue
 from bench.data.audit import SIZE_BINS, Audit
 from bench.data.dataset import Dataset, Notice
 from bench.data.formats.findings import FAULT
-from bench.data.formats.layout import Layout, by_folder
+from bench.data.formats.layout import by_folder
 from bench.reporting.formats import Panel, Table
 
 FOLDERS_SHOWN, FAULTS_SHOWN = 8, 200
@@ -53,13 +55,12 @@ def audit_table(audit: Audit) -> Table:
         Panel("", ["Split", *header, "Fingerprint"], splits, range(1, 1 + len(header))),
         Panel(title, ["Class", *report["splits"], *SIZE_BINS], classes, range(1, 99)),
     ]
-    if audit.layout:
-        panels.insert(0, _layout_panel(audit.layout))
+    if report["layout"]:
+        panels.insert(0, _layout_panel(report["layout"]))
     return Table(caption, panels, [line for problem in audit.problems for line in _lines(problem)])
 
 
-def _layout_panel(layout: Layout) -> Panel:
-    found = layout.to_json()
+def _layout_panel(found: dict[str, Any]) -> Panel:
     rows: list[list[str]] = []
 
     def add(role: str, counts: dict[str, int]) -> None:
@@ -75,7 +76,7 @@ def _layout_panel(layout: Layout) -> Panel:
         add(f"{split} images", files["images"])
         add(f"{split} labels", files["labels"])
     add("passed over", by_folder(path for paths in found["passed_over"].values() for path in paths))
-    return Panel(f"Read as {layout.format}, from {layout.root}:", ["Role", "Files", "Where"], rows, range(1, 2))
+    return Panel(f"Read as {found['format']}, from {found['root']}:", ["Role", "Files", "Where"], rows, range(1, 2))
 
 
 def _lines(problem: Notice) -> list[str]:

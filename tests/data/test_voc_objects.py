@@ -26,7 +26,7 @@ PLACES = [index + 1 for index, character in enumerate(PLAIN) if character == ">"
 def test_a_plain_file_takes_the_quick_way(tmp_path):
     objects = read_plain(put(tmp_path / "a.xml", PLAIN))
     assert objects.names == ["é car"] * 2
-    assert objects.table[:6].T.tolist() == [[1, 1.5, 2, 30, 4, 0], [2, 1.5, 2, 30, 4, 1]]
+    assert list(zip(*objects.columns[:6], strict=True)) == [(1, 1.5, 2, 30, 4, 0), (2, 1.5, 2, 30, 4, 1)]
     assert read_plain(put(tmp_path / "a.xml", PLAIN.replace("UTF-8", "ISO-8859-1"))) is None
 
 
@@ -41,4 +41,4 @@ def test_it_never_differs_from_the_parser(slips):
         if quick := read_plain(path):
             parsed = read_any(path, findings)
             assert (quick.names, findings.notices) == (parsed.names, ())
-            np.testing.assert_array_equal(quick.table, parsed.table)
+            np.testing.assert_array_equal(quick.columns, parsed.columns)

@@ -1,5 +1,6 @@
 """Pascal VOC labels: one XML file an image. Coordinates are taken as written, with no shift by one."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
@@ -21,16 +22,20 @@ from bench.data.formats.voc_objects import CORNERS
 def read(reading: Reading, samples: list[Sample]) -> Dataset:
     images = [image_of(sample) for sample in samples]
     names: list[str] = []
-    tables = [np.zeros((7, 0))] * len(samples)
+    columns = [array("d") for _ in range(7)]
+    counts = [0] * len(samples)
     for index, sample in enumerate(samples):
         if path := sample.labels:
             with reading.collecting():
-                annotation, own_names, tables[index] = voc_objects.read(path, reading)
+                annotation, own_names, own_columns = voc_objects.read(path, reading)
                 names += own_names
+                counts[index] = len(own_names)
+                for column, own in zip(columns, own_columns, strict=False):
+                    column.extend(own)
                 check_file_name(annotation.findtext("filename"), sample, reading)
                 images[index] = _sized(images[index], annotation, path, reading)
-    image = np.repeat(np.arange(len(samples)), [table.shape[1] for table in tables])
-    count, *corners, difficult, hidden = np.hstack(tables)
+    image = np.repeat(np.arange(len(samples)), counts)
+    count, *corners, difficult, hidden = map(np.array, columns)
 
     def place(row: int) -> str:
         return f"{samples[image[row]].labels}, object {count[row]:.0f}"

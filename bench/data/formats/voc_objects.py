@@ -3,12 +3,11 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
-
-import numpy as np
 
 from bench.data.formats import shapes
 from bench.data.formats.checks import FARTHEST, number
@@ -33,7 +32,7 @@ OTHER_ENCODING = re.compile(r"""encoding\s*=\s*["'](?!utf-8)""", re.IGNORECASE)
 class Objects(NamedTuple):
     annotation: Element  # for the rest of the file; it may lack the objects
     names: Sequence[str]
-    table: np.ndarray  # (7, N): each object's number in the file, its corners, difficult, hidden
+    columns: Sequence[Sequence[float]]  # each object's number in the file, its corners, difficult, hidden
 
 
 def read(path: Path, findings: Findings) -> Objects:
@@ -44,7 +43,7 @@ def read(path: Path, findings: Findings) -> Objects:
 
 
 def read_plain(path: Path) -> Objects | None:
-    """What `read_any` gives, three times as fast, or None if anything in the file is out of the ordinary."""
+    """What `read_any` gives, twice as fast, or None if anything in the file is out of the ordinary."""
     try:
         pieces = PLAIN_OBJECT.split(read_text(path))
         rest, names, difficult, *corners = (pieces[start::7] for start in range(7))
@@ -56,14 +55,14 @@ def read_plain(path: Path) -> Objects | None:
         annotation = ElementTree.fromstring(text)
         if text.count("<object") > 1 or annotation.find("object") is None:
             return None
-        table = np.full((7, len(names)), math.nan)
-        table[0] = range(1, len(names) + 1)
-        table[1:5] = [list(map(float, column)) for column in corners]
-        table[5] = [flag == "1" for flag in difficult]
+        values = [list(map(float, column)) for column in corners]
     except (InputError, ElementTree.ParseError, ValueError):
         return None
     names = list(map(str.strip, names))
-    return Objects(annotation, names, table) if all(names) and np.abs(table[1:5]).max() < FARTHEST else None
+    if not all(names) or not sum(map(abs, chain(*values))) < FARTHEST:
+        return None
+    flags = [flag == "1" for flag in difficult]
+    return Objects(annotation, names, [range(1, len(names) + 1), *values, flags, [math.nan] * len(names)])
 
 
 def read_any(path: Path, findings: Findings) -> Objects:
@@ -84,7 +83,7 @@ def read_any(path: Path, findings: Findings) -> Objects:
             names.append(name)
         except InputError as error:
             findings.faults.append(str(error))
-    return Objects(annotation, names, np.array(rows, dtype=float).reshape(-1, 7).T)
+    return Objects(annotation, names, list(zip(*rows, strict=True)))
 
 
 def _corners(element: Element, place: str) -> Sequence[float] | None:
