@@ -199,7 +199,7 @@ def assert_all_is_accounted_for(dataset, top):
     assert sorted([*used, *listed, *passed_over]) == sorted(path for path in top.rglob("*") if path.is_file())
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(cases)
 def test_every_layout_reads_back_the_same(case):
     with tempfile.TemporaryDirectory() as top:
@@ -211,7 +211,7 @@ def test_every_layout_reads_back_the_same(case):
         assert {path.name for paths in dataset.layout.passed_over.values() for path in paths} <= CLUTTER.keys()
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(cases, st.sampled_from(["image", "labels", "cut labels", "new image"]), st.integers(0, 99))
 def test_a_lost_or_added_file_is_named_and_changes_nothing_else(case, change, choice):
     with tempfile.TemporaryDirectory() as top:

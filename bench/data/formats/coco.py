@@ -1,6 +1,7 @@
 """COCO labels: one JSON file a split."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from bench.data.formats.checks import checked
 from bench.data.formats.collected import Unlabelled
 from bench.data.formats.findings import Findings
 from bench.data.formats.reading import unlocated
-from bench.data.formats.records import LARGEST, Id, Ids, Located, Place, boxes_of, decode, finite
+from bench.data.formats.records import LARGEST, Id, Ids, Located, Place, boxes_of, decode, finite, without_gc
 from bench.errors import InputError
 
 
@@ -46,6 +47,7 @@ class Content(msgspec.Struct):
 SECTIONS = {"images": Picture, "categories": Category, "annotations": Annotation, "annotation": Annotation}
 
 
+@without_gc()
 def read_file(path: Path, findings: Findings) -> Dataset:
     """The labels alone, which is enough to score against."""
     content: Content = decode(path, Content, _misfit, SECTIONS)
@@ -108,16 +110,14 @@ def _flags(values: list[Any]) -> np.ndarray:
 
 def _check_ids(records: list[Annotation], place: Place, findings: Findings) -> None:
     """Files that were merged by hand often repeat them."""
-    ids = [record.id for record in records if type(record.id) in (int, str)]
-    if len(set(ids)) < len(ids):
-        first: dict[object, int] = {}
-        rows = (
-            row
-            for row, record in enumerate(records)
-            if isinstance(record.id, int | str) and first.setdefault(record.id, row) != row
-        )
-        message = "Annotations that repeat an earlier one's id all count here, but pycocotools would mistake them"
-        findings.notice("repeated id", message, map(place, rows))
+    ids = [record.id for record in records]
+    with suppress(TypeError):  # an id may be any JSON value, and nothing here depends on it
+        distinct = set(ids)
+        if len(distinct) < len(ids) and distinct != {None}:
+            first: dict[object, int] = {}
+            rows = [row for row, id in enumerate(ids) if id is not None and first.setdefault(id, row) != row]
+            message = "Annotations that repeat an earlier one's id all count here, but pycocotools would mistake them"
+            findings.notice("repeated id", message, map(place, rows))
 
 
 def _image(record: Picture, labels: Path) -> Image:

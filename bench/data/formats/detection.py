@@ -15,6 +15,7 @@ from bench.files import read_head
 TEXT_FORMATS = ("yolo", "visdrone", "dota")
 NOT_LABELS = ("readme", "license", "licence", "labelmap", "labels", "default")
 VOTERS = 50  # lines of a folder, so that a bad first line is reported as a bad line of the right format
+COCO_LIST = re.compile(r'"(?:images|annotations)"\s*:\s*\[')
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -111,15 +112,17 @@ def _xml_format(path: Path, folder: Folder) -> str | None:
 
 
 def _json_format(path: Path, folder: Folder) -> str | None:
-    head = read_head(path).lstrip()
-    if '"shapes"' in head:
-        return "labelme"
+    head = read_head(path, 1 << 16).lstrip()
     if head.startswith("["):
         return None  # predictions, most likely
+    if re.search(r'"shapes"\s*:', head):
+        return "labelme"
+    if COCO_LIST.search(head) and re.search('"(?:file_name|image_id)"', head):
+        return "coco"
     text = read_head(path, None)
     if '"shapes"' in text and '"imagePath"' in text:
         return "labelme"
-    if re.search(r'"(?:images|annotations)"\s*:\s*\[', text) and re.search('"(?:annotations?|categories)"', text):
+    if COCO_LIST.search(text) and re.search('"(?:annotations?|categories)"', text):
         return "coco"
     # So that a damaged file is reported, and its split or its boxes are not lost.
     if not (head.startswith("{") and text.rstrip().endswith("}")):

@@ -1,9 +1,11 @@
 """The records of COCO-style JSON, for truth and predictions alike. They are read by type, and checked as columns."""
 
+import gc
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -31,6 +33,18 @@ class Located(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: tuple[float, float, float, float]
+
+
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """Records hold no cycles, and searching them for garbage is a quarter of the time that a large file takes."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def decode(path: Path, schema: Any, misfit: Callable[[Any], str], sections: Mapping[str, Any] | None = None) -> Any:
