@@ -32,7 +32,7 @@ def held_out(dataset: Dataset) -> Dataset:
     splits = [image.split for image in dataset.images]
     for row, group in group_of.items():
         splits[row] = "val" if group in chosen else "train"
-    message = f"There is no val split, so {splits.count('val'):,} of the {len(rows):,} training images are held out"
+    message = f"There is no val split, so one is held out: {splits.count('val'):,} of the {len(rows):,} training images"
     if grouping.divided:
         message += ". The names show no separate sequences, so these are the last by name"
     else:

@@ -391,6 +391,23 @@ def test_sequences_whose_frames_have_the_same_names(tmp_path):
         load_for_training(tmp_path)
 
 
+def test_only_the_labels_lie_in_the_folders_of_splits(tmp_path):
+    for split in ("train", "val"):
+        picture(tmp_path / f"images/{split[0]}.png")
+        put(tmp_path / f"{split}/labelTxt/{split[0]}.txt", writers.dota([CAR]))
+    assert names(load_dataset(tmp_path)) == {"train": ["t"], "val": ["v"]}
+
+
+def test_a_splits_word_at_the_start_of_a_folder_counts_beside_train(tmp_path):
+    assert names(load_dataset(yolo(tmp_path, "site/a", "test_site/b"))) == {"all": ["a", "b"]}
+    assert names(load_dataset(yolo(tmp_path, "train_site/c"))) == {"train": ["c"], "test": ["b"]}
+
+
+def test_splits_in_a_form_that_is_not_read_are_reported(tmp_path):
+    put(yolo(tmp_path, "train_1", "test_1") / "splits.csv", "image,split\nimages/train_1.png,train")
+    assert all(text in said(load_dataset(tmp_path)) for text in ("splits.csv", "test_1.png"))
+
+
 def test_an_image_named_as_a_split(tmp_path):
     for stem in ("test", "other"):
         picture(tmp_path / f"{stem}.png")

@@ -65,7 +65,7 @@ def read(reading: Reading, read_file: FileReader, xview_crops: bool = False) -> 
     unnamed = (path for path in reading.folder.images if path not in named and reading.folder.is_photograph(path))
     reading.pass_over("Images that the labels do not name are left out", unnamed)
 
-    numberings = {(part.classes, part.category_ids) for _, _, part in parts}
+    numberings = {(tuple(label), part.category_ids) for (_, _, part), label in zip(parts, labels, strict=True)}
     ids = numberings.pop()[1] if len(numberings) == 1 else None
     boxes = _boxes_of(Boxes.joined(tables), [row.position for row in chosen], len(rows))
     samples = [
@@ -137,8 +137,9 @@ def _by_lists_or_folders(rows: list[Row], reading: Reading) -> dict[str, list[Ro
     for row in rows:
         by_path[row.image.path if row.image.path in folder else folder.root / row.image.path].append(row)
     present, absent = [path for path in by_path if path in folder], [path for path in by_path if path not in folder]
+    labels_of = {path: own[0].labels for path, own in by_path.items()}
     chosen = {}
-    for split, paths in splits.assign(reading, present, absent, by_path).items():
+    for split, paths in splits.assign(reading, present, absent, labels_of).items():
         own = sorted((row for path in paths for row in by_path.get(path, ())), key=lambda row: row.position)
         if own:
             chosen[split] = own

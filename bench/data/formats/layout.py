@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """Every file that was found is in exactly one of `samples`, `class_lists`, `split_lists` and `passed_over`."""
+    """Every file that was found is either in `passed_over`, or in one of the fields above it."""
 
     root: Path
     format: str

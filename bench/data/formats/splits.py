@@ -1,32 +1,37 @@
 """Which split each image is in: by what the user states, or else by lists, or else by folders."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.detection import lists_images
-from bench.data.formats.folder import Folder, is_class_list, narrowed
+from bench.data.formats.folder import Folder, Place, is_class_list, narrowed
 from bench.data.formats.layout import SPLIT_WORDS, SPLITS, split_named, words
 from bench.data.formats.reading import Reading
 from bench.errors import InputError
-from bench.files import read_lines
+from bench.files import read_head, read_lines
 
 type Splits = dict[str, list[Path]]
 
+FIRST_WORD = re.compile("[A-Za-z]+")
 OTHER_TASKS = ("Segmentation", "Layout", "Action")  # VOC's folders of lists beside ImageSets/Main
 
 
-def assign(reading: Reading, images: list[Path], absent: list[Path], labelled: Container[Path]) -> Splits:
+def assign(reading: Reading, images: list[Path], absent: list[Path], labels_of: Mapping[Path, Path]) -> Splits:
     """`absent` are paths that stand for images which have labels and are not here."""
     stated = reading.description.splits
     if stated:
         return _completed(_from_sources(reading, stated, images, absent), reading)
-    by_folder = _by_folder([*images, *absent], labelled, reading.folder)
+    by_folder = _by_folder([*images, *absent], labels_of, reading.folder)
     if lists := _chosen_lists(reading, absent, has_folders="all" not in by_folder):
         listed = _completed(_from_sources(reading, lists, images, absent), reading)
         _check_against_folders(listed, by_folder, reading)
         return listed
+    if "all" in by_folder:
+        _report_signs_of_splits(images, reading)
     return without_trainval(by_folder, lambda path: path.name)
 
 
@@ -59,7 +64,7 @@ def possible_lists(folder: Folder) -> list[Path]:
     return [
         path
         for path in folder.files
-        if path.name.lower().endswith(".txt")
+        if path.name.lower().endswith((".txt", ".lst", ".list"))
         and (path.stem.lower() in SPLIT_WORDS or not folder.has_image(path.stem))
         and split_named(path.stem)
         and not is_class_list(path)
@@ -67,12 +72,51 @@ def possible_lists(folder: Folder) -> list[Path]:
     ]
 
 
-def _by_folder(paths: Iterable[Path], labelled: Container[Path], folder: Folder) -> Splits:
-    found = defaultdict(list)
-    for path in paths:
-        found[folder.place(path).split].append(path)
-    rest = found.pop("all", [])
-    return dict(found) if any(path in labelled for own in found.values() for path in own) else {"all": rest}
+def _by_folder(paths: list[Path], labels_of: Mapping[Path, Path], folder: Folder) -> Splits:
+    """By the image's folder, or else by that of its labels."""
+
+    def sorted_by(split_of: Callable[[Place], str]) -> Splits:
+        found = defaultdict(list)
+        for path in paths:
+            split = split_of(folder.place(path))
+            if split == "all" and path in labels_of:
+                split = split_of(folder.place(labels_of[path]))
+            found[split].append(path)
+        rest = found.pop("all", [])
+        return dict(found) if any(path in labels_of for own in found.values() for path in own) else {"all": rest}
+
+    plain = sorted_by(lambda place: place.split)
+    if plain.keys() & {"train", "trainval"}:
+        return plain
+    # A folder such as `test_site` may be just a name. Beside `train_site`, it is a split.
+    loose = sorted_by(_any_split_in)
+    return loose if "train" in loose and len(loose) > 1 else plain
+
+
+@cache
+def _any_split_in(place: Place) -> str:
+    return next(filter(None, map(split_named, reversed(place.folders))), "all")
+
+
+def _report_signs_of_splits(images: list[Path], reading: Reading) -> None:
+    """The set is read as one split, though it may have several in a form that is not read."""
+    folder = reading.folder
+    tables = [
+        path
+        for path in folder.files
+        if path.name.lower().endswith((".txt", ".csv", ".tsv"))
+        and not folder.has_image(path.stem)
+        and (split_named(path.stem) or "split" in path.stem.lower())
+        and any(map(folder.has_image, re.split(r"""[\s,;/\\"']+""", read_head(path))))
+    ]
+    reading.pass_over(
+        f"Tables that name images are passed over, since a list has one a line. {HOW_TO_STATE_SPLITS}", tables
+    )
+    examples = {SPLIT_WORDS.get(start[0].lower()): path for path in images if (start := FIRST_WORD.match(path.name))}
+    examples.pop(None, None)
+    if len(examples) > 1:
+        message = f"The names of the images suggest splits, but no list or folder gives any. {HOW_TO_STATE_SPLITS}"
+        reading.notice("layout", message, examples.values())
 
 
 def _chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Splits:
