@@ -431,6 +431,16 @@ def test_coco_files_can_be_stated(tmp_path):
     assert names(load_dataset(tmp_path, splits={"val": "a.json", "train": "b.json"})) == {"train": ["b"], "val": ["a"]}
 
 
+def test_lists_that_contradict_the_coco_files(tmp_path):
+    for split in ("train", "val"):
+        put(tmp_path / f"{split}.json", writers.coco({picture(tmp_path / f"{split[0]}.png").name: [CAR]}, ["car"]))
+    put(tmp_path / "val.txt", "v.png")
+    assert names(load_dataset(tmp_path)) == {"train": ["t"], "val": ["v"]}
+    put(tmp_path / "val.txt", "t.png")
+    with pytest.raises(InputError, match=r"val\.txt puts .*t\.png into val, but .*train\.json has it"):
+        load_dataset(tmp_path)
+
+
 def test_a_moved_dataset_keeps_its_fingerprint(tmp_path):
     put(yolo(tmp_path / "old", "train/t", "val/v") / "data.yaml", f"train: {tmp_path}/old/images/train\nnames: [car]")
     before = load_dataset(tmp_path / "old").fingerprints

@@ -115,6 +115,9 @@ def _in_splits(rows: list[Row], reading: Reading) -> list[Row]:
         unsplit = (f"{row.labels}: {row.image.file_name}" for row in by_split.pop("all", ()))
         reading.notice("unused", "Labelled images that are in no split are left out", unsplit)
         chosen = splits.without_trainval(by_split, lambda row: row.image.file_name)
+        if not reading.description.splits:
+            paths = {split: [row.image.path for row in own] for split, own in chosen.items()}
+            splits.check_against_lists(paths, {row.image.path: row.labels for row in rows}, reading)
 
     for own in chosen.values():
         first: dict[object, Row] = {}

@@ -50,6 +50,21 @@ def without_trainval[T](splits: dict[str, list[T]], identity: Callable[[T], Hash
     return {split: splits[split] for split in SPLITS if split in splits}
 
 
+def check_against_lists(by_file: Splits, source: Mapping[Path, Path], reading: Reading) -> None:
+    """Where the files of labels give the splits, lists such as `val.txt` must not say otherwise."""
+    folder = reading.folder
+    for path in possible_lists(folder):
+        split = SPLIT_WORDS.get(path.stem.lower())
+        if split not in by_file or not _is_in_usual_place(path, folder):
+            continue
+        own = set(by_file[split])
+        listed = _listed(path, split, folder, [], [])
+        if moved := next((image for image in listed if image in source and image not in own), None):
+            reading.faults.append(
+                f"{path} puts {moved} into {split}, but {source[moved]} has it. {HOW_TO_STATE_SPLITS}."
+            )
+
+
 def leave_out(reading: Reading, split: str, paths: Sequence[Path]) -> None:
     """For a split without any labels. A test split is often published so."""
     message = f"The split {split!r} has no label files and is left out"
@@ -129,7 +144,7 @@ def _chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Sp
         is_plain = path.stem.lower() in SPLIT_WORDS
         if path in labels:
             continue
-        if is_plain and (path.parent == folder.root or path.parent.as_posix().lower().endswith("imagesets/main")):
+        if is_plain and _is_in_usual_place(path, folder):
             usual.append(path)
         elif is_plain:
             plain.append(path)
@@ -148,6 +163,10 @@ def _chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Sp
     unused = [path for path in (*plain, *decorated) if [path] not in chosen.values()]
     reading.pass_over(f"Lists of images are passed over. {HOW_TO_STATE_SPLITS}", unused)
     return chosen
+
+
+def _is_in_usual_place(path: Path, folder: Folder) -> bool:
+    return path.parent == folder.root or path.parent.as_posix().lower().endswith("imagesets/main")
 
 
 def _decoration(path: Path) -> tuple[str, ...]:
