@@ -12,7 +12,7 @@ from bench.data.predictions import limits, run_folder
 from bench.data.predictions.reading import Reading
 from bench.errors import InputError
 from bench.progress import note
-from bench.scoring.plausibility import ALMOST_NONE, doubts, fit_of
+from bench.scoring.plausibility import doubts, fit_of, fits_better
 from bench.scoring.protocols import Protocol
 from bench.workspace import Location
 
@@ -54,7 +54,7 @@ def read_submission(
         found = reading.detections if as_written else _as_the_boxes_show(reading, truth, path)
         found_doubts = list(doubts(truth, found, reading.format, first_class))
     except UnknownImage as error:
-        hint = f" That is its {truth.splits[0]} split; --split chooses another." * (truth.splits != ["all"])
+        hint = "" if truth.splits == ["all"] else f" That is its {truth.splits[0]} split; --split chooses another."
         raise InputError(f"{error}{hint}") from None
     except MemoryError:
         raise limits.out_of_memory(path) from None
@@ -67,11 +67,11 @@ def read_submission(
 
 
 def _as_the_boxes_show(reading: Reading, truth: Dataset, path: Path) -> Detections:
-    """Of the readings that the format leaves open, the usual one, unless another fits twice as well."""
+    """Of the readings that the format leaves open, the usual one, unless another fits clearly better."""
     found = reading.detections
-    share = fit_of(truth, found).share if reading.alternatives else 1
     for about, other in reading.alternatives:
-        if share < 0.5 and (other_share := fit_of(truth, other).share) > max(2 * share, ALMOST_NONE):
+        fit = fit_of(truth, found)
+        if fit.share < 0.5 and fits_better(fit_of(truth, other), fit):
             note(f"{path}: the boxes show that {about}.")
-            found, share = other, other_share
+            found = other
     return found

@@ -20,6 +20,7 @@ ALMOST_NONE, CONVINCING = 0.02, 0.3
 TIMES_BETTER = 3  # that a misreading must fit
 ENOUGH_BOXES, ENOUGH_CLASS_MATCHES = 10, 50  # for a refusal; with fewer, a doubt is a notice
 MOSTLY = 0.7
+CLOSE_IOU, CLOSE_SHARE = 0.7, 0.25  # of a detector's hits, this share is that close; of hits by chance, far fewer
 
 
 class Doubt(NamedTuple):
@@ -47,13 +48,19 @@ def fit_of(truth: Dataset, found: Detections) -> Fit:
     return _matched(truth, found[found.best_first[: min(MOST_CHECKED, objects or len(truth.boxes))]])
 
 
+def fits_better(other: Fit, usual: Fit) -> bool:
+    """Twice as well, and by more than the few hits that a weak model gets by chance."""
+    gain = other.hits - 2 * usual.hits
+    return gain >= ENOUGH_BOXES or (gain > 0 and other.share >= CONVINCING)
+
+
 def _has_rows(truth: Dataset, image: np.ndarray) -> np.ndarray:
     return np.bincount(image, minlength=len(truth.images)) > 0
 
 
-def _matched(truth: Dataset, checked: Detections) -> Fit:
+def _matched(truth: Dataset, checked: Detections, iou: float = 0.5) -> Fit:
     objects = truth.boxes[_has_rows(truth, checked.image)[truth.boxes.image] & ~truth.boxes.crowd]
-    taken = match(objects, checked, (0.5,), ANY_SIZE, Matching(), Measure()).truth
+    taken = match(objects, checked, (iou,), ANY_SIZE, Matching(), Measure()).truth
     return Fit(checked, np.append(objects.label, -1)[taken])
 
 
@@ -73,7 +80,8 @@ def _of_boxes(truth: Dataset, found: Detections, fit: Fit, format: str) -> Itera
     finding = f"{few}: {fit.hits:,} of its {count:,} highest-confidence boxes"
     is_enough = best.hits >= ENOUGH_BOXES
     if best.share > TIMES_BETTER * fit.share and (best.share >= CONVINCING or is_enough):
-        yield Doubt(f"{finding}. {best.share:.0%} would, if {meant}.", is_enough and best.share >= CONVINCING)
+        is_certain = is_enough and best.share >= CONVINCING and _is_beyond_chance(truth, best)
+        yield Doubt(f"{finding}. {best.share:.0%} would, if {meant}.", is_certain)
     elif len(found) >= 2 * count and (lowest := _lowest_share(truth, found, count)) >= 2 * CONVINCING:
         yield Doubt(f"{finding}. Of those with the lowest scores, {lowest:.0%} do. Is a lower score better?")
     elif fit.share < ALMOST_NONE:
@@ -88,6 +96,19 @@ def _best_misreading(truth: Dataset, checked: Detections, format: str) -> tuple[
     nearby = replace(truth, boxes=truth.boxes[np.isin(truth.boxes.image, with_neighbours)])
     fits = ((each.meant, _matched(nearby, each.corrected)) for each in misreadings(tried, truth, format))
     return max(fits, key=lambda each: each[1].hits)
+
+
+def _is_beyond_chance(truth: Dataset, fit: Fit) -> bool:
+    """Of hundreds of readings, one may move a weak model's boxes onto large objects, or onto ones that stay in place.
+
+    Such boxes fit loosely, or fit other images just as well.
+    """
+    close = _matched(truth, fit.checked, CLOSE_IOU).hits
+    by_chance = 0
+    if step := len(truth.images) // 2:
+        elsewhere = replace(fit.checked, image=(fit.checked.image + step) % len(truth.images))
+        by_chance = _matched(truth, elsewhere, CLOSE_IOU).hits
+    return close >= CLOSE_SHARE * fit.hits and close > TIMES_BETTER * by_chance
 
 
 def _evenly(values: np.ndarray, most: int) -> np.ndarray:

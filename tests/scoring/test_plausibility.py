@@ -143,3 +143,28 @@ def test_real_detections_pass_and_their_slips_do_not(real_data, tmp_path, capsys
     (tmp_path / "found.json").write_text(json.dumps(records))
     with pytest.raises(bench.InputError, match="'car' on 'pedestrian', 'pedestrian' on 'car'"):
         ap(truth, tmp_path / "found.json")
+
+
+@pytest.mark.parametrize(
+    ("true_box", "found_box"),
+    [
+        (lambda image: [80, 40, 40, 20], lambda image: [40, 20, 20, 10]),
+        (lambda image: [15 * image, 20, 12, 30], lambda image: [15 * image - 4, 26, 21, 17]),
+    ],
+    ids=["one box in every frame of a fixed camera", "boxes of the wrong shape"],
+)
+def test_a_weak_model_that_another_reading_fits_by_chance_is_scored(write, capsys, true_box, found_box):
+    truths = [(image, 0, true_box(image)) for image in IMAGES]
+    found = scored((image, 0, found_box(image)) for image in IMAGES)
+    assert ap(*write(truths, found, IMAGES, CLASSES)) == 0
+    assert "100% would" in capsys.readouterr().err
+
+
+def test_a_few_hits_by_chance_do_not_change_how_a_file_is_read(write, tmp_path, capsys):
+    truth, _ = write(objects(), [], IMAGES, CLASSES)
+    lines = ["image_id,class,score,x,y,w,h"]
+    for number, (image, label, (x, y, w, h), score) in enumerate(scored(objects())):
+        lines.append(f"{image},{label},{score},{x + w / 2},{y + h / 2 if number < 4 else 95},{w},{h}")
+    (tmp_path / "found.csv").write_text("\n".join(lines))
+    assert ap(truth, tmp_path / "found.csv") == 0
+    assert "the boxes show" not in capsys.readouterr().err
