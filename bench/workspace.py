@@ -1,5 +1,6 @@
 """Where data, runs, reports and the user's own papers live."""
 
+from contextlib import suppress
 from pathlib import Path
 
 Location = str | Path
@@ -37,4 +38,7 @@ class Workspace:
     @property
     def cache(self) -> Path:
         """For what can be made again. Users may delete it at any time, so ask for it anew before each use."""
-        return keep_out_of_git(self.root / "data" / "cache")
+        folder = self.root / "data" / "cache"
+        with suppress(OSError):  # a workspace that we may only read
+            keep_out_of_git(folder)
+        return folder

@@ -1,7 +1,6 @@
 """Brings datasets into a workspace. Each function ends with the dataset prepared and recorded by DVC."""
 
 import re
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -27,7 +26,6 @@ def prepare_data(name: str | None = None, use_dvc: bool = True, workspace: Locat
     if name is not None and name not in known:
         raise unknown("dataset", name, known)
     names = [name] if name else [n for n in known if (place.raw / n).is_dir() or (place.prepared / n).is_dir()]
-    sweep(place.raw)
     datasets = [load_named(each, place) for each in names]
     for dataset in datasets:
         for notice in dataset.notices:
@@ -115,7 +113,7 @@ def _bring(source: Path, target: Path, only: str | None) -> None:
 
     raw = target.parent
     sweep(raw.parent)
-    _sweep_unlocked_imports(raw.parent)
+    _name_old_imports(raw.parent)
     # Beside the dataset's folder and not in it, so that a killed import leaves nothing that looks like data.
     with exclusive(out_of_git(raw)), scratch_for(raw) as partial:
         archives.unpack(source, partial, only)
@@ -126,8 +124,7 @@ def _bring(source: Path, target: Path, only: str | None) -> None:
             partial.rename(target)
 
 
-def _sweep_unlocked_imports(folder: Path) -> None:
-    """Release 0.1 unpacked into `.RANDOM/files`, and left that behind when it was killed."""
+def _name_old_imports(folder: Path) -> None:
+    """Release 0.1 left `.RANDOM/files` behind when it was killed. A user's `.original/files` looks just the same."""
     for files in folder.glob(f".{'[a-z0-9_]' * 8}/files"):
-        if list(files.parent.iterdir()) == [files]:
-            shutil.rmtree(files.parent)
+        note(f"{files.parent} looks like the remains of an import that was killed. Delete it, unless it is yours.")

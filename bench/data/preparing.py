@@ -1,7 +1,8 @@
 """Keeps `data/prepared/NAME` up to date with a named dataset's definition and source."""
 
+import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from bench.data.dataset import Dataset
 from bench.data.definition import Definition
 from bench.data.deriving import as_catalogued, derive, with_notices_of
 from bench.data.formats import recognise
+from bench.data.formats.description import root_of
 from bench.data.locking import exclusive, out_of_git, scratch_for, sweep
 from bench.errors import InputError
 from bench.files import atomic, checksum, digest
@@ -42,13 +44,15 @@ def ensure_prepared(name: str, workspace: Workspace) -> None:
     entry = {key: value for key, value in catalogue.known(workspace)[name].items() if key not in DESCRIPTIVE}
     definition = Definition.of(entry, f"{workspace.definitions}: {name!r}")
     folder = workspace.prepared / name
-    sweep(workspace.raw)
-    sweep(workspace.prepared)
-    if workspace.raw.joinpath(name).is_dir():
-        with suppress(OSError):  # a shared copy may be read-only
+    with suppress(OSError):  # a shared copy may be read-only
+        sweep(workspace.raw)
+        if workspace.raw.joinpath(name).is_dir():
             out_of_git(workspace.raw / name)
 
-    with exclusive(out_of_git(folder)):
+    with ExitStack() as stack:
+        with suppress(OSError):  # where no lock can be made, no table can be either
+            stack.enter_context(exclusive(out_of_git(folder)))
+            sweep(workspace.prepared)
         if definition.scenes is not None:
             _draw(folder, entry, definition)
             return
@@ -86,17 +90,17 @@ def _refresh(folder: Path, entry: Entry, definition: Definition, workspace: Work
     record = prepared.open_record(folder)
     stored = prepared.read_if_whole(folder, workspace.root)
     is_old = bool(record and record["format"] < prepared.FORMAT)
-    made_from: dict[str, Any] = dict(entry)
-    if definition.source is None:
-        made_from["stamp"] = stamps.stamp(workspace.raw / folder.name)
     try:
         source, is_self_contained = _read_source(folder.name, definition, workspace)
     except InputError as error:
-        if not (record and stored and is_old and record["made_from"] == made_from):
+        if not (record and stored and is_old and _old_source_is_unchanged(record, folder.name, entry, workspace)):
             raise
         note(f"{folder.name} stays as an earlier release prepared it, but check it. This release refuses it: {error}")
         return False
 
+    made_from: dict[str, Any] = dict(entry)
+    if definition.source is None:
+        made_from["stamp"] = stamps.stamp(workspace.raw / folder.name)
     made_from["tables"] = prepared.digest_of(source, workspace.root)
     if record and stored and record["made_from"] == made_from:
         dataset = with_notices_of(source, stored, definition)
@@ -111,8 +115,20 @@ def _refresh(folder: Path, entry: Entry, definition: Definition, workspace: Work
     # Some kinds of notice stop training, so they must not be out of date either.
     if stored and is_current and _kinds(stored) == _kinds(dataset):
         return is_self_contained
+    if is_current and not os.access(workspace.prepared, os.W_OK):  # the stored tables will do, with today's notices
+        for notice in dataset.notices:
+            note(str(notice))
+        return False
     _make(folder, lambda partial: prepared.write(partial, dataset, made_from, workspace.root))
     return is_self_contained
+
+
+def _old_source_is_unchanged(record: dict[str, Any], name: str, entry: Entry, workspace: Workspace) -> bool:
+    """A record in format 1 holds its definition and a stamp of its source's folder."""
+    path = workspace.root / entry["from"] if "from" in entry else workspace.raw / name
+    if "stamp" not in record["made_from"]:  # it was made from a named set, which has been refused in its own right
+        return False
+    return record["made_from"] == entry | {"stamp": stamps.stamp(path if path.is_dir() else root_of(path))}
 
 
 def _kinds(dataset: Dataset) -> set[str]:

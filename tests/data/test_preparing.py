@@ -112,10 +112,39 @@ def test_stored_splits_and_scales_open_without_being_dealt_again(monkeypatch):
         assert {"fingerprints": dataset.fingerprints, "pixel_sum": decode(dataset.images[0]).sum()} == expected
 
 
-def test_a_stored_set_opens_even_if_this_release_refuses_its_source(monkeypatch):
-    def refuse(*_, **__):
-        raise bench.InputError("ambiguous")
+def refuse(*_, **__):
+    raise bench.InputError("ambiguous")
 
+
+@pytest.mark.parametrize("origin", ["./set", "./set/data.yaml"])
+def test_a_stored_set_from_a_path_opens_even_if_this_release_refuses_that_path(source, monkeypatch, origin):
+    Path("set/data.yaml").write_text("train: images/train\nnames: [car]\n")
+    before = bench.tile_data(origin, 128, 0, name="tiles").fingerprint
+    path = Path("data/prepared/tiles/dataset.json")
+    record = json.loads(path.read_text())
+    made_from = {"from": origin, "tile": record["made_from"]["tile"], "stamp": stamps.stamp(source)}
+    path.write_text(json.dumps(record | {"format": 1, "made_from": made_from}))
+    monkeypatch.setattr(preparing.recognise, "read", refuse)
+    assert bench.load_dataset("tiles").fingerprint == before
+    Path("set/labels/train/a.txt").write_text("0 0.5 0.5 0.2 0.2")
+    with pytest.raises(bench.InputError, match="ambiguous"):
+        bench.load_dataset("tiles")
+
+
+@pytest.mark.skipif(os.geteuid() == 0 and not shutil.which("setpriv"), reason="root may write anywhere")
+def test_a_workspace_that_may_only_be_read_opens():
+    shutil.copytree(STORED / "format-1/data", "data")
+    shutil.copytree(STORED / "datasets-2/data", "new/data")
+    Path("data/raw/frames/JPEGImages/notes.txt").write_text("a new notice, for the same tables")
+    subprocess.run(["chmod", "-R", "a-w", "data", "new"], check=True)
+    without_root = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    code = "import bench; print(bench.load_dataset('tiles').fingerprints, bench.load_dataset('tiles', 'new').name)"
+    printed = subprocess.check_output([*without_root, sys.executable, "-c", code], text=True)
+    assert json.loads((STORED / "format-1/expected.json").read_text())["fingerprints"]["test"] in printed
+    assert not list(Path().rglob("*.lock"))
+
+
+def test_a_stored_set_opens_even_if_this_release_refuses_its_source(monkeypatch):
     shutil.copytree(STORED / "format-1/data", "data")
     monkeypatch.setattr(preparing.recognise, "read", refuse)
     assert len(bench.load_dataset("frames").images) == 3
@@ -127,10 +156,15 @@ def test_a_stored_set_opens_even_if_this_release_refuses_its_source(monkeypatch)
 def test_a_killed_import_leaves_no_hidden_copy_for_good(source):
     dies = "import bench, os, pathlib; pathlib.Path.rename = lambda *_: os._exit(9); bench.import_data('first', 'set')"
     assert subprocess.run([sys.executable, "-c", dies]).returncode == 9
-    shutil.copytree(source, "data/raw/.k3_x9a1b/files")  # as release 0.1 left it
-    assert len(list(Path("data").rglob("*.jpg"))) == 2
+    assert len(list(Path("data").rglob("*.jpg"))) == 1
     bench.import_data("second", source)
     assert list(Path("data").rglob("*.jpg")) == [Path("data/raw/second/set/images/train/a.jpg")]
+
+
+def test_a_hidden_folder_that_may_be_the_users_is_named_and_kept(source, capsys):
+    kept = shutil.copytree(source, Path("data/raw/.original/files"))
+    bench.import_data("mine", source)
+    assert list(kept.rglob("*.jpg")) and ".original looks like the remains" in capsys.readouterr().err
 
 
 def test_an_import_in_progress_is_left_alone(source):
