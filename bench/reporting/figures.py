@@ -49,7 +49,7 @@ def files_of(folder: Path, name: str, suffixes: Sequence[str] = SUFFIXES) -> lis
 
 def is_made_by(maker: str, path: Path) -> bool:
     content = path.read_bytes() if path.is_file() else b""
-    return f"Software\0{maker}".encode() in content or f"/Creator ({maker})".encode() in content
+    return f"Software\0{maker}".encode() in content or f"/Creator ({maker}".encode() in content
 
 
 def captioned(title: str, caption: str, width: float, height: float) -> Figure:

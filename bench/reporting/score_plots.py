@@ -45,7 +45,10 @@ def check_folder(out: Location | None) -> None:
     folder = Path(out).expanduser()
     if folder.is_file():
         raise InputError(f"{folder} is a file. The figures need a folder.")
-    for path in (path for name in FIGURES for path in files_of(folder, name)):
+    paths = [path for name in FIGURES for path in files_of(folder, name)]
+    if all(is_made_by("Matplotlib", path) for path in paths):  # release 0.1 did not sign its figures
+        return
+    for path in paths:
         if path.exists(follow_symlinks=False) and not is_made_by(MAKER, path):
             raise InputError(f"{path} exists, and is not from 'bench diagnose'. Name another folder.")
 
