@@ -15,16 +15,24 @@ def leak_check(study: Study) -> list[str]:
 
 def of_rows(study: Study, rows: Iterable[str], protocol: str) -> list[str]:
     rows = [row for row in rows if study.runs(row)]
-    return [*_stale(study, rows), *classes_at_zero(study, rows, protocol)]
+    return [*_stale(study, rows), *_left_out(study, rows), *classes_at_zero(study, rows, protocol)]
 
 
 def _stale(study: Study, rows: list[str]) -> list[str]:
     if not (stale := [row for row in rows if study.is_stale(row)]):
         return []
     return [
-        f"Stale: {listed(stale)}. The labels may have changed since these were scored, and their detections are gone. "
+        f"Stale: {listed(stale)}. Their code, the engine or the labels may have changed since these were scored. "
         "Train or attach them again."
     ]
+
+
+def _left_out(study: Study, rows: list[str]) -> list[str]:
+    counts = {row: len(study.results["rows"][row].get("left_out", ())) for row in rows}
+    stale = [f"{count} of {row}" for row, count in counts.items() if count]
+    if not stale:
+        return []
+    return [f"Stale seeds are left out of the means: {listed(stale)}. They are from older code. Train them again."]
 
 
 def classes_at_zero(study: Study, rows: list[str], protocol: str) -> list[str]:

@@ -37,9 +37,6 @@ def gather(
         label: _row(plan, label, earlier.get(label, {}), judge)
         for label in track(labels, "Counting and scoring", len(labels))
     }
-    if judge:
-        for row in rows.values():
-            row["runs"] = [run | {"stale": run.get("labels") != judge.labels} for run in row["runs"]]
     results = {
         "format": FORMAT,
         "paper": plan.paper,
@@ -99,12 +96,15 @@ def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | Non
         "cost": None,
         "trained_cost": None,
     }
-    kept = {"latency": stored.get("latency"), "runs": stored.get("runs", [])}
+    kept = {"latency": stored.get("latency"), "runs": stored.get("runs", []), "left_out": stored.get("left_out", [])}
     if not row.model:
-        runs = [attached.renewed(plan.folder, judge, run) if judge else run for run in kept["runs"]]
-        return described | kept | {"runs": runs}
+        if judge:
+            kept["runs"] = [_marked(attached.renewed(plan.folder, judge, run), judge) for run in kept["runs"]]
+        return described | kept
     common = plan.recipe.values()
-    described["recipe"] = {key: value for key, value in plan.recipe_of(label).values().items() if value != common[key]}
+    described["recipe"] = {
+        key: value for key, value in plan.recipe_of(label).values().items() if value != common.get(key)
+    }
     try:
         described["cost"] = counts.as_published(plan, label)
         described["trained_cost"] = judge and counts.as_trained(plan, label)
@@ -112,25 +112,41 @@ def _row(plan: StudyPlan, label: str, stored: dict[str, Any], judge: Judge | Non
         # A block that cannot run has failed in training too, which is reported once the other rows are rendered.
         if plan.missing or not any(state(plan.job(each, 0).folder) == "failed" for each in plan.rows):
             raise
-    if judge is None or plan.missing_weights(label):
+    if judge is None:
         return described | kept
+    if plan.missing_weights(label):  # without which no key can be worked out
+        runs = [run if run.get("stale") else _marked(run, judge) for run in kept["runs"]]
+        return described | kept | {"runs": runs}
 
-    runs = _runs(plan, label, kept["runs"], judge)
+    earlier = [*kept["runs"], *kept["left_out"]]
+    runs = _current_runs(plan, label, earlier, judge)
+    if not runs:
+        return described | kept | {"runs": [run | {"stale": True} for run in kept["runs"]]}
+    # Seeds of older code are kept until they are trained again, but never averaged with today's.
+    seeds = {run["seed"] for run in runs}
+    left_out = [run | {"stale": True} for run in earlier if run["seed"] not in seeds]
     latency = kept["latency"] if runs[:1] == kept["runs"][:1] else None
-    if runs and not latency and not row.of and (run := (job := plan.job(label, runs[0]["seed"])).finished()):
+    if not latency and not row.of and (run := (job := plan.job(label, runs[0]["seed"])).finished()):
         latency = judge.latency(job, run)
-    return described | {"latency": latency, "runs": runs}
+    return described | {"latency": latency, "runs": runs, "left_out": left_out}
 
 
-def _runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> list[Entry]:
-    """Every seed that has a result, asked for now or earlier. A stored result outlives the folder of its run."""
-    by_key, row, entries = {entry["key"]: entry for entry in stored}, plan.source["rows"][label], []
+def _marked(entry: Entry, judge: Judge) -> Entry:
+    """As stale, if it was scored against other labels."""
+    return entry | {"stale": entry.get("labels") != judge.labels}
+
+
+def _current_runs(plan: StudyPlan, label: str, stored: list[Entry], judge: Judge) -> list[Entry]:
+    """Every seed that has a result of today's code, asked for now or earlier. A result outlives its run's folder."""
+    by_key = {entry["key"]: entry for entry in stored}
+    row = plan.source["rows"][label]
+    entries = []
     for seed in range(MOST_SEEDS):
         job = plan.job(label, seed)
         if (run := job.finished()) and by_key.get(job.key, {}).get("stamp") != judge.stamp(job, run, row.iou):
             by_key[job.key] = judge.of_run(job, run, row.iou) | ({"history": []} if row.of else {})
         if job.key in by_key:
-            entries.append(by_key[job.key])
+            entries.append(_marked(by_key[job.key], judge))
         elif seed >= max([plan.seeds, *(entry["seed"] for entry in stored)]):  # up to there, it may only have failed
             break
     return entries

@@ -45,7 +45,7 @@ class Study:
             raise DamagedFile(f"{error} {REMEDY}") from None
 
     def is_stale(self, row: str) -> bool:
-        """Whether a result of the row was scored against other labels, and could not be renewed."""
+        """Whether the row's result is from older code, or was scored against other labels and could not be renewed."""
         return any(run.get("stale") for run in self.runs(row))
 
     @property

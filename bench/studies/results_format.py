@@ -44,6 +44,7 @@ class Row(TypedDict):
     cost: dict[str, Any] | None
     trained_cost: dict[str, Any] | None
     runs: list[Result]
+    left_out: NotRequired[list[Result]]  # stale seeds of a row that has current ones
 
 
 class Exhibit(TypedDict):

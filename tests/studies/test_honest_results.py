@@ -130,6 +130,26 @@ def test_a_result_that_cannot_be_scored_again_is_marked_stale(root, tiny):
     assert "stale" in cell(root, "Rival")["reason"] and cell(root, "Rival")["verdict"] == "not comparable"
 
 
+def test_a_result_of_older_code_stays_and_is_never_averaged_with_new_ones(root, tiny, monkeypatch):
+    (path,) = root.glob("reports/*/*/results.json")
+    results = json.loads(path.read_text())
+    (run,) = results["rows"]["Ours"]["runs"]
+    results["rows"]["Ours"]["runs"] = [run | {"key": f"older-{seed}", "seed": seed} for seed in (0, 1)]
+    path.write_text(json.dumps(results))
+    monkeypatch.setattr(workflow, "train", lambda *_: None)
+
+    (root / "runs").rename(root / "aside")
+    assert [each["key"] for each in reproduce(root, tiny).runs("Ours")] == ["older-0", "older-1"]
+    assert bench.table("main", workspace=root).panels[0].rows[0][0] == "Ours (stale)"
+
+    (root / "aside").rename(root / "runs")
+    for _ in range(2):
+        row = reproduce(root, tiny).results["rows"]["Ours"]
+        assert [[each["key"] for each in row[part]] for part in ("runs", "left_out")] == [[run["key"]], ["older-1"]]
+    table = bench.table("main", workspace=root)
+    assert table.panels[0].rows[0][0] == "Ours" and "left out of the means: 1 of Ours" in str(table.notes)
+
+
 def test_one_file_is_not_two_seeds(root, tiny):
     with pytest.raises(bench.InputError, match="not two seeds"):
         reproduce(
