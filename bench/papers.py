@@ -21,7 +21,7 @@ Paper = dict[str, Any]
 
 FILE = "paper.yaml"
 OWN_PACKAGE = "bench_workspace"  # under which the folders in a workspace's papers/ are imported
-SECTIONS = ("changes", "recipe", "guesses", "tables", "plots", "unpublished", "quick", "downloads")
+SECTIONS = ("bases", "changes", "recipe", "guesses", "tables", "plots", "unpublished", "quick", "downloads")
 WORDS = ("title", "citation", "full_model", "competitors", "of", "row", "over")  # text, even if it reads No or 2024
 DEFAULTS = {"title": "", "citation": "", "data": "", "protocol": "aitod"}
 
@@ -52,6 +52,7 @@ def parsed(name: str, content: Paper) -> Paper:
     """The content of a `paper.yaml`, with every section present and each row as a `Row`."""
     stated = {key: value for key, value in content.items() if value is not None}
     paper: Paper = DEFAULTS | stated | {key: content.get(key) or {} for key in SECTIONS} | {"name": name}
+    paper["recipe"] = _with_sources(paper["recipe"])
     rows: dict[str, Row] = {}
     for label, entry in content["rows"].items():
         rows[label] = _row(label, entry if isinstance(entry, dict) else {"changes": entry or []}, paper, rows)
@@ -59,7 +60,14 @@ def parsed(name: str, content: Paper) -> Paper:
         raise InputError("the full model must be a row with runs of its own")
     competitors = content.get("competitors") or []
     refuse_repeats("among the rows and the competitors", [*rows, *competitors])
+    if paper["base"] in paper["bases"]:
+        paper["base"] = f"{name}.{paper['base']}"
     return paper | {"rows": rows | {label: Row(None) for label in competitors}, "competitors": competitors}
+
+
+def _with_sources(recipe: dict[str, Any]) -> dict[str, Any]:
+    """A bare value, as in `epochs: 20`, is the paper's own."""
+    return {key: each if isinstance(each, dict) else {"value": each, "source": "paper"} for key, each in recipe.items()}
 
 
 def _row(label: str, entry: dict[str, Any], paper: Paper, earlier: dict[str, Row]) -> Row:
@@ -68,7 +76,7 @@ def _row(label: str, entry: dict[str, Any], paper: Paper, earlier: dict[str, Row
     allowed = ("of", "iou", "recipe") if "of" in entry else ("base", "changes", "recipe", "of")
     if strangers := [key for key in entry if key not in allowed]:
         raise unknown(f"key of the row {label!r}:", strangers[0], allowed)
-    recipe = entry.get("recipe") or {}
+    recipe = _with_sources(entry.get("recipe") or {})
 
     if "of" in entry:
         own, iou = earlier[entry["of"]], entry.get("iou")
@@ -80,17 +88,21 @@ def _row(label: str, entry: dict[str, Any], paper: Paper, earlier: dict[str, Row
     if not isinstance(changes, list):
         raise InputError(f"each row is a list of changes, as in [p2, eiou], but {label!r} has {changes!r}.")
     refuse_repeats(f"in the row {label!r}", changes)
-    parts = [base, *(f"{paper['name']}.{each}" if each in paper["changes"] else each for each in changes)]
+    full_base = f"{paper['name']}.{base}" if base in paper["bases"] else base
+    parts = [full_base, *(f"{paper['name']}.{each}" if each in paper["changes"] else each for each in changes)]
     shown = changes if base == paper["base"] else [base, *changes]
     return Row("+".join(parts), shown, recipe)
 
 
 def _read(name: str, path: Path, package: str) -> Paper:
-    """A change's module may be named from the paper's own folder, as in `.blocks:GATE`."""
+    """A base's or a change's module may be named from the paper's own folder, as in `.blocks:GATE`."""
     content = read_yaml(path, WORDS)
     try:
         paper = parsed(name, content)
-        changes = {key: package + each if each.startswith(".") else each for key, each in paper["changes"].items()}
+        paths = {
+            section: {key: package + each if each.startswith(".") else each for key, each in paper[section].items()}
+            for section in ("bases", "changes")
+        }
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except KeyError as error:
@@ -99,7 +111,7 @@ def _read(name: str, path: Path, package: str) -> Paper:
         raise InputError(
             f"{path}: each row is a list of changes, as in [p2, eiou], and each change a 'module:NAME'."
         ) from None
-    return paper | {"changes": changes, "path": path}
+    return paper | paths | {"path": path}
 
 
 @cache

@@ -1,16 +1,17 @@
 """From a model's name to the model, and to fingerprints of the code that it stands on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
-from importlib.util import find_spec
 from pkgutil import resolve_name
+from typing import Any
 
 from bench.errors import InputError
 from bench.models import registry
 from bench.models.design import Change, Design
 from bench.models.detector import Detector
 from bench.models.fingerprint import Fingerprint, fingerprint_of
+from bench.models.loading import load_change, load_design
 from bench.models.settings import LossSettings
 
 NOT_IN_TRAINING = ("predict", "evidence")
@@ -20,33 +21,51 @@ NOT_IN_TRAINING = ("predict", "evidence")
 class Blueprint:
     name: str
     design: Design
+    changes: Mapping[str, Change]
+    options: Mapping[str, Any]  # that were given to its changes, each under a key such as `nwd.constant`
 
     @classmethod
-    def named(cls, name: str, width: float | None = None, depth: float | None = None) -> "Blueprint":
+    def named(
+        cls, name: str, width: float | None = None, depth: float | None = None, options: Mapping[str, Any] | None = None
+    ) -> "Blueprint":
+        """Without `options`, it has its paper's. Those of changes that it lacks are passed over."""
+        options = registry.stated_options(name) if options is None else options
         name = registry.spell_out(name)
-        base, *changes = name.split("+")
-        paths = registry.changes()
-        design = resolve_name(registry.BASELINES[base].design).with_changes(
-            {each: _change(each, paths[each]) for each in changes}
-        )
-        return cls(name, replace(design, width=width or design.width, depth=depth or design.depth))
+        base, *names = name.split("+")
+        changes: dict[str, Change] = {}
+        used: dict[str, Any] = {}
+        for each in names:
+            changes[each], own = load_change(each, options)
+            used |= own
+        design = load_design(base).with_changes(changes)
+        return cls(name, replace(design, width=width or design.width, depth=depth or design.depth), changes, used)
 
     def build(self, classes: int, size: int = 640, loss: LossSettings | None = None) -> Detector:
         """`size` is the side of the training images, by which some families scale their anchors."""
-        model = resolve_name(self.design.detector)(self.design, classes, loss or LossSettings(), size)
+        read: set[str] = set()
+        design = self.design.watched(read)
+        model = resolve_name(design.detector)(design, classes, loss or LossSettings(), size)
+        model.augment = design.augment
+        for name, change in self.changes.items():
+            if unused := sorted(change.slots.keys() - read):
+                raise InputError(
+                    f"The change {name!r} does not fit this model: no part of {self.name} uses the slot {unused[0]!r}."
+                )
         for tensor in (*model.parameters(), *model.buffers()):
             tensor.data = tensor.data.contiguous()  # one that was made by `expand` could not be written to
         return model
 
     def for_training(self) -> "Blueprint":
         """Checkpoints are always chosen under plain NMS, so that a change of NMS never needs new weights."""
-        return self.named(registry.as_trained(self.name), self.design.width, self.design.depth)
+        return self.named(registry.as_trained(self.name), self.design.width, self.design.depth, self.options)
 
     @cached_property
     def trained_code(self) -> Fingerprint:
         trained = self.for_training()
         slots = {name: value for name, value in vars(trained.design).items() if name != "nms_overlap"}
-        return fingerprint_of([resolve_name(self.design.detector), slots], trained.paper_changes, NOT_IN_TRAINING)
+        return fingerprint_of(
+            [resolve_name(self.design.detector), slots, self.options], trained.paper_changes, NOT_IN_TRAINING
+        )
 
     @property
     def training_code(self) -> str:
@@ -54,24 +73,21 @@ class Blueprint:
 
     @cached_property
     def prediction_code(self) -> str:
-        return fingerprint_of([resolve_name(self.design.detector), self.design], self.paper_changes).key
+        return fingerprint_of([resolve_name(self.design.detector), self.design, self.options], self.paper_changes).key
 
     @property
     def paper_changes(self) -> list[str]:
         return registry.paper_changes(self.name)
 
 
-def _change(name: str, path: str) -> Change:
-    """An error inside a user's module keeps its traceback, which is what they need to mend it."""
-    module, _, attribute = path.partition(":")
-    change = getattr(import_module(module), attribute, None) if find_spec(module) else None
-    if not isinstance(change, Change):
-        raise InputError(f"The change {name!r} is said to be at {path}, and no Change is there.")
-    return change
-
-
 def build_model(
-    name: str, classes: int = 80, width: float | None = None, depth: float | None = None, size: int = 640
+    name: str,
+    classes: int = 80,
+    width: float | None = None,
+    depth: float | None = None,
+    size: int = 640,
+    options: Mapping[str, Any] | None = None,
 ) -> Detector:
     """A new, untrained model, such as `build_model("fmcm-yolo:B", classes=1)`."""
-    return Blueprint.named(name, width, depth).build(classes, size)
+    options = registry.stated_options(name) | registry.options_for([name], options or {})
+    return Blueprint.named(name, width, depth, options).build(classes, size)

@@ -12,11 +12,19 @@ EPS = 1e-7
 class BoxPair:
     """The geometry that the losses share. Boxes are (..., 4): centre x, centre y, width, height.
 
-    `map_size` is the width and height of the map that they lie on, in the boxes' own unit.
+    `map_size` is the width and height of the map that they lie on, in the boxes' own unit, which is `stride` pixels.
+    `progress` is the share of the run's epochs that are done.
     """
 
-    def __init__(self, predicted: Tensor, target: Tensor, map_size: tuple[int, int]) -> None:
-        self.map_size = map_size
+    def __init__(
+        self,
+        predicted: Tensor,
+        target: Tensor,
+        map_size: tuple[int, int],
+        stride: int = 1,
+        progress: Tensor | float = 0.0,
+    ) -> None:
+        self.map_size, self.stride, self.progress = map_size, stride, progress
         # A side that has shrunk to nothing would give the ratio of the sides a gradient of NaN.
         self.size, self.target_size = predicted[..., 2:].clamp(min=EPS), target[..., 2:]
         self.centre_offset = predicted[..., :2] - target[..., :2]
@@ -85,3 +93,10 @@ def mpdiou(pair: BoxPair) -> Tensor:
     """Ma and Xu, 2023: IoU − (d1² + d2²)/(w² + h²), with d1, d2 between like corners and w × h the map."""
     width, height = pair.map_size
     return pair.iou - (squared_length(pair.start_offset) + squared_length(pair.end_offset)) / (width**2 + height**2)
+
+
+def nwd(pair: BoxPair, constant: float = 12.8, share: float = 1.0) -> Tensor:
+    """Wang et al., 2021: exp(−W/C), with W² = Δx² + Δy² + (Δw² + Δh²)/4 in pixels. The rest of the `share` is CIoU."""
+    squared = squared_length(pair.centre_offset) + squared_length(pair.size - pair.target_size) / 4
+    distance = pair.stride * torch.sqrt(squared + EPS)
+    return share * torch.exp(-distance / constant) + (1 - share) * ciou(pair)

@@ -1,15 +1,17 @@
 """A family of detectors as a set of slots. A paper's model is a baseline with some slots filled differently."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-from torch import nn
+from torch import Tensor, nn
 
 from bench.errors import InputError, unknown
 
 Refine = Callable[[int], nn.Module]  # (channels), which it keeps
+type Augment = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # images and targets, as `Detector.loss` takes them
 
 
 class Change:
@@ -23,6 +25,7 @@ class Change:
 class Design(ABC):
     depth: float
     width: float
+    augment: Augment | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -31,7 +34,18 @@ class Design(ABC):
 
     @property
     def slots(self) -> list[str]:
-        return [field.name for field in fields(self)]
+        return [each.name for each in fields(self)]
+
+    def watched(self, read: set[str]) -> Self:
+        """A copy that adds to `read` the name of whatever is taken from it."""
+
+        def noting(design: Self, name: str) -> Any:
+            read.add(name)
+            return object.__getattribute__(design, name)
+
+        watched = copy.copy(self)
+        object.__setattr__(watched, "__class__", type(type(self).__name__, (type(self),), {"__getattribute__": noting}))
+        return watched
 
     def with_changes(self, changes: Mapping[str, Change]) -> Self:
         """This design with the named changes, no two of which may fill the same slot."""

@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from bench.errors import InputError, TrainingError
+from bench.models.design import Augment
 from bench.models.settings import PredictionSettings
 
 
@@ -32,6 +33,7 @@ class Detector(nn.Module, ABC):
 
     loss_is_mean = False  # YOLO's is a sum over the batch. Either way, a rate keeps its meaning as batches are summed.
     needs_its_square = False  # it must predict on a square as large as in training, and not on a tighter frame
+    augment: Augment | None = None  # its design's
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Tensor) -> Loss:
@@ -44,6 +46,9 @@ class Detector(nn.Module, ABC):
     def fit_anchors(self, sizes: np.ndarray, image: np.ndarray, rng: np.random.Generator) -> str | None:
         """Adapt to the (N, 2) sizes of the training boxes, each in image `image[n]`, and say what was done."""
         return None
+
+    def start_epoch(self, progress: float) -> None:
+        """`progress` is the share of the run's epochs that are done. Keep it in a buffer, for CUDA graphs."""
 
     def compilable(self) -> list[nn.Module]:
         """The parts with static shapes, each of which compiles to one graph. Without any, a step is never replayed."""

@@ -3,6 +3,7 @@
 Names map to import paths, which load on use, so listing models needs no torch.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from bench import papers
@@ -34,7 +35,19 @@ BASELINES = {
 }
 _LOSSES = ("iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")
 _NMS = ("diou-nms",)
-_CHANGES = {name: f"{_YOLO}:{name.upper().replace('-', '_')}" for name in ("p2", "cbam", *_LOSSES, *_NMS)}
+_PLAIN = ("p2", "cbam", "decoupled-head", *_LOSSES, *_NMS)
+_CHANGES = {name: f"{_YOLO}:{name.upper().replace('-', '_')}" for name in _PLAIN}
+_CHANGES |= {name: f"{_YOLO}:{name}" for name in ("bifpn", "nwd", "rfla")}  # functions of their options
+
+
+def baselines() -> dict[str, Baseline]:
+    """A paper's own carry its name, as its changes do."""
+    own = {
+        f"{name}.{base}": Baseline(path, {})
+        for name, paper in papers.installed().items()
+        for base, path in paper["bases"].items()
+    }
+    return BASELINES | own
 
 
 def changes() -> dict[str, str]:
@@ -49,7 +62,7 @@ def changes() -> dict[str, str]:
 
 def models() -> dict[str, list[str]]:
     """Every named model, as its baseline followed by its changes."""
-    named = {name: [name] for name in BASELINES} | {f"yolov5{size}-p2": [f"yolov5{size}", "p2"] for size in "nsm"}
+    named = {name: [name] for name in baselines()} | {f"yolov5{size}-p2": [f"yolov5{size}", "p2"] for size in "nsm"}
     for name, paper in papers.installed().items():
         rows = {label: row.model.split("+") for label, row in paper["rows"].items() if row.model and not row.of}
         named[name] = rows[paper["full_model"]]
@@ -77,9 +90,35 @@ def as_trained(spelled: str) -> str:
 
 
 def paper_changes(spelled: str) -> list[str]:
-    """The import paths of the changes in a model's full name that are not bench's own."""
-    known = changes()
-    return [known[name] for name in spelled.split("+")[1:] if name in known and name not in _CHANGES]
+    """The import paths of those parts of a model's full name that are not bench's own."""
+    known = changes() | {name: base.design for name, base in baselines().items()}
+    return [known[name] for name in spelled.split("+") if "." in name and name in known]
+
+
+def option_key(key: str) -> str:
+    """With its change's full name, as in `my-paper.gate.reduction`."""
+    change, _, option = key.rpartition(".")
+    return f"{_full_name(change)}.{option}"
+
+
+def options_for(names: Iterable[str], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the settings that are options. Each must be of a change that one of the models has."""
+    options = {option_key(key): value for key, value in settings.items() if "." in key}
+    present = {part for name in names for part in spell_out(name).split("+")}
+    for key in options:
+        if (change := key.rpartition(".")[0]) not in present:
+            raise InputError(f"{key} would have no effect, since no model here has the change {change!r}.")
+    return options
+
+
+def stated_options(name: str) -> dict[str, Any]:
+    """Those that a paper's recipe gives to the model of this name."""
+    paper_name, _, row = name.split("+")[0].partition(":")
+    paper = papers.installed().get(paper_name)
+    if paper is None or (row and row not in paper["rows"]):
+        return {}
+    recipe = paper["recipe"] | paper["rows"][row or paper["full_model"]].recipe
+    return {option_key(key): entry["value"] for key, entry in recipe.items() if "." in key}
 
 
 def _full_name(change: str) -> str:

@@ -1,16 +1,23 @@
 """YOLOv5's slots, its sizes, and the changes that are common property."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated, Any
 
+from msgspec import Meta
 from torch import nn
 
 from bench.errors import InputError
-from bench.models import attention, box_losses
+from bench.models import assigners, attention, box_losses
 from bench.models.blocks import C3, SPPF, Bottleneck, Conv, Focus
 from bench.models.design import Change, Design, Refine
+from bench.models.joins import Concat
 from bench.models.nms import Overlap, pairwise_diou, pairwise_iou
+from bench.models.yolo_backbone import Backbone
+from bench.models.yolo_head import DecoupledHead, YoloHead
+from bench.models.yolo_neck import BiFpn, ByLevel, Pan
 
 Resize = Callable[[int, int, int], nn.Module]  # (inputs, outputs, stride)
 Block = Callable[[int, int, int], nn.Module]  # (inputs, outputs, repeats)
@@ -61,6 +68,12 @@ class YoloDesign(Design):
     levels: tuple[int, ...] = (3, 4, 5)
     box_loss: box_losses.BoxLoss = box_losses.ciou
     nms_overlap: Overlap = pairwise_iou
+    # The whole parts. Their modules say what else each must have.
+    backbone: Callable[["YoloDesign"], Any] = Backbone
+    neck: Callable[["YoloDesign", ByLevel, ByLevel], Any] = Pan
+    join: Callable[[Sequence[int]], Any] = Concat
+    head: Callable[[Sequence[int], Sequence[int], int], YoloHead] = YoloHead
+    assigner: assigners.Assigner = assigners.by_anchor_ratio
 
     def __post_init__(self) -> None:
         if self.levels not in ((3, 4, 5), (2, 3, 4), (2, 3, 4, 5)):
@@ -69,6 +82,12 @@ class YoloDesign(Design):
     @property
     def detector(self) -> str:
         return "bench.models.yolo:Yolo"
+
+    def scaled_width(self, channels: int) -> int:
+        return 8 * math.ceil(channels * self.width / 8)
+
+    def scaled_repeats(self, repeats: int) -> int:
+        return max(1, round(repeats * self.depth))
 
 
 YOLOV5N = YoloDesign(depth=0.33, width=0.25)
@@ -88,3 +107,16 @@ CIOU = Change(box_loss=box_losses.ciou)
 EIOU = Change(box_loss=box_losses.eiou)
 SIOU = Change(box_loss=box_losses.siou)
 MPDIOU = Change(box_loss=box_losses.mpdiou)
+DECOUPLED_HEAD = Change(head=DecoupledHead)
+
+
+def bifpn(width: Annotated[int, Meta(ge=8, le=4096)] = 256) -> Change:
+    return Change(neck=partial(BiFpn, width=width))
+
+
+def nwd(constant: Annotated[float, Meta(gt=0)] = 12.8, share: Annotated[float, Meta(ge=0, le=1)] = 1.0) -> Change:
+    return Change(box_loss=partial(box_losses.nwd, constant=constant, share=share))
+
+
+def rfla(top: Annotated[int, Meta(ge=1)] = 3, shrink: Annotated[float, Meta(gt=0, le=1)] = 0.9) -> Change:
+    return Change(assigner=partial(assigners.rfla, top=top, shrink=shrink))

@@ -1,10 +1,13 @@
-"""YOLOv5's anchor-based head, and the decoding of its outputs."""
+"""Anchor-based heads, and the decoding of their outputs."""
 
 import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+
+from bench.models.assigners import Level
+from bench.models.blocks import Conv
 
 ANCHORS_PER_LEVEL = 3
 COCO_ANCHORS = {
@@ -20,27 +23,40 @@ def decode_box(logits: Tensor, anchor: Tensor) -> Tensor:
     return torch.cat([doubled[..., :2] - 0.5, doubled[..., 2:] ** 2 * anchor], dim=-1)
 
 
+def starting_bias(stride: int, classes: int) -> Tensor:
+    """For one anchor's logits: about 8 objects in a 640 px image, of any class alike."""
+    objectness = math.log(8 / (640 / stride) ** 2)
+    of_class = math.log(0.6 / (classes - 0.99999))
+    return torch.tensor([0, 0, 0, 0, objectness] + [of_class] * classes)
+
+
+def output_layer(channels: int, bias: Tensor) -> nn.Conv2d:
+    """Gives these logits for each anchor in turn."""
+    conv = nn.Conv2d(channels, ANCHORS_PER_LEVEL * len(bias), 1)
+    assert conv.bias is not None
+    conv.bias.detach().add_(bias.repeat(ANCHORS_PER_LEVEL))
+    return conv
+
+
 class YoloHead(nn.Module):
+    """YOLOv5's. Another head overrides `branch`, and perhaps `decode`."""
+
     anchors: Tensor  # (level, anchor, 2), in pixels
+    decode = staticmethod(decode_box)
 
     def __init__(self, channels: Sequence[int], strides: Sequence[int], classes: int) -> None:
         super().__init__()
         self.strides = tuple(strides)
-        self.outputs = nn.ModuleList(self._output(c, s, classes) for c, s in zip(channels, strides, strict=True))
+        self.outputs = nn.ModuleList(self.branch(c, s, classes) for c, s in zip(channels, strides, strict=True))
         # Other levels have no anchors of their own. Those of stride 8, scaled, stand in until some are fitted.
         self.has_default_anchors = self.strides == tuple(COCO_ANCHORS)
         stand_ins = [[(w * stride / 8, h * stride / 8) for w, h in COCO_ANCHORS[8]] for stride in strides]
         anchors = list(COCO_ANCHORS.values()) if self.has_default_anchors else stand_ins
         self.register_buffer("anchors", torch.tensor(anchors, dtype=torch.float32))
 
-    @staticmethod
-    def _output(channels: int, stride: int, classes: int) -> nn.Conv2d:
-        conv = nn.Conv2d(channels, ANCHORS_PER_LEVEL * (5 + classes), 1)
-        assert conv.bias is not None
-        bias = conv.bias.detach().view(ANCHORS_PER_LEVEL, -1)
-        bias[:, 4] += math.log(8 / (640 / stride) ** 2)  # about 8 objects in a 640 px image
-        bias[:, 5:] += math.log(0.6 / (classes - 0.99999))
-        return conv
+    def branch(self, channels: int, stride: int, classes: int) -> nn.Module:
+        """From one level's map to (B, anchors × (5 + classes), H, W)."""
+        return output_layer(channels, starting_bias(stride, classes))
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
         """Per level, logits of shape (B, H, W, anchor, 5 + classes): x, y, w, h, objectness, classes."""
@@ -51,11 +67,32 @@ class YoloHead(nn.Module):
         """Corner boxes (B, N, 4) in pixels and their scores (B, N, classes), in float32."""
         boxes, scores = [], []
         for output, anchors, stride in zip(outputs, self.anchors, self.strides, strict=True):
-            logits = output.float()
-            rows, columns = (torch.arange(length, device=logits.device) for length in logits.shape[1:3])
-            cell = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1).unsqueeze(2)
-            box = decode_box(logits[..., :4], anchors / stride)
-            centre, half = box[..., :2] + cell, box[..., 2:] / 2
-            boxes.append((torch.cat([centre - half, centre + half], dim=-1) * stride).flatten(1, 3))
-            scores.append((logits[..., 4:5].sigmoid() * logits[..., 5:].sigmoid()).flatten(1, 3))
+            level = Level(stride, anchors, output.float(), self.decode)
+            centre, size = level.boxes().flatten(1, 3).chunk(2, dim=-1)
+            boxes.append(torch.cat([centre - size / 2, centre + size / 2], dim=-1))
+            scores.append(level.scores().flatten(1, 3))
         return torch.cat(boxes, dim=1), torch.cat(scores, dim=1)
+
+
+class DecoupledBranch(nn.Module):
+    def __init__(self, channels: int, width: int, bias: Tensor) -> None:
+        super().__init__()
+        self.stem = Conv(channels, width)
+        self.box = nn.Sequential(Conv(width, width, 3), Conv(width, width, 3), output_layer(width, bias[:5]))
+        self.classes = nn.Sequential(Conv(width, width, 3), Conv(width, width, 3), output_layer(width, bias[5:]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.stem(x)
+        by_anchor = [branch(x).unflatten(1, (ANCHORS_PER_LEVEL, -1)) for branch in (self.box, self.classes)]
+        return torch.cat(by_anchor, dim=2).flatten(1, 2)
+
+
+class DecoupledHead(YoloHead):
+    """Ge et al., 2021, with YOLOv5's anchors: one branch for the box and objectness, and one for the classes."""
+
+    def __init__(self, channels: Sequence[int], strides: Sequence[int], classes: int) -> None:
+        self.width = channels[0]
+        super().__init__(channels, strides, classes)
+
+    def branch(self, channels: int, stride: int, classes: int) -> nn.Module:
+        return DecoupledBranch(channels, self.width, starting_bias(stride, classes))

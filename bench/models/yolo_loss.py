@@ -1,63 +1,65 @@
-"""YOLOv5's assignment and loss, with static shapes: every candidate is computed, and a mask says which count."""
+"""YOLOv5's loss, with static shapes: every candidate is computed, and its weight says whether it counts."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from bench.models.box_losses import BoxLoss, BoxPair
+from bench.errors import InputError
+from bench.models.assigners import Assigner, Candidates, Level, by_anchor_ratio
+from bench.models.box_losses import EPS, BoxLoss, BoxPair
 from bench.models.detector import Loss
 from bench.models.settings import LossSettings
 from bench.models.yolo_head import decode_box
 
-
-class Assignment(NamedTuple):
-    """The candidates of one level, of shape (5 cells, anchors, targets)."""
-
-    positive: Tensor
-    slot: Tensor  # index into the level's flattened (B, H, W, anchor)
-    box: Tensor  # the target in cells, with its centre measured from the candidate cell's corner
+BALANCE_OF_THREE, BALANCE = (4.0, 1.0, 0.4), (4.0, 1.0, 0.25, 0.06)  # of objectness, by level
 
 
-def assign(targets: Tensor, anchors: Tensor, stride: int, height: int, width: int, ratio: float) -> Assignment:
-    """A target takes every anchor of a like size, in its centre's cell and in the two nearer neighbours."""
-    x, y = targets[:, 2] / stride, targets[:, 3] / stride
-    is_real = (targets[:, 4:] > 0).all(dim=1)
-    size = torch.where(is_real.unsqueeze(1), targets[:, 4:] / stride, 1.0)
-    stretch = size / (anchors / stride).unsqueeze(1)
-    fits = is_real & (torch.maximum(stretch, 1 / stretch).amax(dim=2) < ratio)
-
-    # The cells, in order: centre, left, above, right, below.
-    from_border = torch.stack([x, y, width - x, height - y])
-    is_near = torch.cat([is_real.unsqueeze(0), (from_border % 1 < 0.5) & (from_border > 1)])
-    column = torch.stack([x, x - 0.5, x, x + 0.5, x]).long().clamp(0, width - 1)
-    row = torch.stack([y, y, y - 0.5, y, y + 0.5]).long().clamp(0, height - 1)
-
-    cell = (targets[:, 0].long() * height + row) * width + column
-    anchor = torch.arange(len(anchors), device=targets.device).unsqueeze(1)
-    box = torch.cat([torch.stack([x - column, y - row], dim=2), size.expand(5, -1, -1)], dim=2)
-    return Assignment(is_near.unsqueeze(1) & fits, cell.unsqueeze(1) * len(anchors) + anchor, box.unsqueeze(1))
+def objectness_target(index: Tensor, positive: Tensor, quality: Tensor, priors: int) -> Tensor:
+    """Each positive's quality at its prior, and 0 elsewhere. Where positives share a prior, the last one wins."""
+    index = index.flatten()
+    turn = torch.arange(1, len(index) + 1, device=index.device)
+    last = turn.new_zeros(priors).scatter_reduce(0, index, turn * positive.flatten(), "amax")
+    return quality.new_zeros(priors).index_add(0, index, quality.flatten() * (last[index] == turn))
 
 
-def objectness_target(assignment: Assignment, quality: Tensor, slots: int) -> Tensor:
-    """Each positive's quality at its slot, and 0 elsewhere. Where positives share a slot, the last one wins."""
-    slot = assignment.slot.flatten()
-    turn = torch.arange(1, len(slot) + 1, device=slot.device)
-    last = turn.new_zeros(slots).scatter_reduce(0, slot, turn * assignment.positive.flatten(), "amax")
-    return quality.new_zeros(slots).index_add(0, slot, quality.flatten() * (last[slot] == turn))
+def _within(level: Level, candidates: Candidates, is_real: Tensor) -> Candidates:
+    """All on the map. Those that were not, and those of the padding, have no weight."""
+    row = candidates.row.clamp(0, level.height - 1)
+    column = candidates.column.clamp(0, level.width - 1)
+    counts = is_real & (row == candidates.row) & (column == candidates.column)
+    return Candidates(row, column, candidates.anchor, torch.where(counts, candidates.weight.detach().float(), 0.0))
 
 
 class YoloLoss(nn.Module):
-    def __init__(self, strides: Sequence[int], classes: int, box_loss: BoxLoss, settings: LossSettings) -> None:
+    progress: Tensor  # the share of the run's epochs that are done
+
+    def __init__(
+        self,
+        strides: Sequence[int],
+        classes: int,
+        box_loss: BoxLoss,
+        settings: LossSettings,
+        assigner: Assigner = by_anchor_ratio,
+        decode: Callable[[Tensor, Tensor], Tensor] = decode_box,
+    ) -> None:
         super().__init__()
-        self.strides, self.classes, self.box_loss, self.settings = tuple(strides), classes, box_loss, settings
-        self.balance = (4.0, 1.0, 0.4) if len(strides) == 3 else (4.0, 1.0, 0.25, 0.06)
+        if len(strides) > len(BALANCE):
+            raise InputError(f"A YOLO has at most {len(BALANCE)} heads, and this neck gives {len(strides)} maps.")
+        self.strides, self.classes, self.settings = tuple(strides), classes, settings
+        self.box_loss, self.assigner, self.decode = box_loss, assigner, decode
+        self.balance = (BALANCE_OF_THREE if len(strides) == 3 else BALANCE)[: len(strides)]
+        self.register_buffer("progress", torch.zeros(()), persistent=False)
 
     def forward(self, outputs: Sequence[Tensor], targets: Tensor, anchors: Tensor) -> Loss:
-        levels = [self._level(level, output.float(), targets, anchors[level]) for level, output in enumerate(outputs)]
-        box, objectness, classes, iou_sum, positives = torch.stack(levels).sum(dim=0)
+        outputs = [output.float() for output in outputs]
+        heads = zip(self.strides, anchors, outputs, strict=True)
+        levels = [Level(stride, own, output.detach(), self.decode) for stride, own, output in heads]
+        assigned = self.assigner(levels, targets, self.settings)
+        parts = zip(levels, outputs, assigned, self.balance, strict=True)
+        sums = torch.stack([self._level(*part, targets) for part in parts]).sum(dim=0)
+        box, objectness, classes, iou_sum, positives = sums
 
         batch, height, width = outputs[0].shape[:3]
         image_size = max(height, width) * self.strides[0]
@@ -70,28 +72,34 @@ class YoloLoss(nn.Module):
         terms = {"box": box, "objectness": objectness, "class": classes, "1-iou": iou_sum / positives.clamp(min=1)}
         return Loss((box + objectness + classes) * batch, {name: term.detach() for name, term in terms.items()})
 
-    def _level(self, level: int, output: Tensor, targets: Tensor, anchors: Tensor) -> Tensor:
-        stride, (height, width) = self.strides[level], output.shape[1:3]
-        assignment = assign(targets, anchors, stride, height, width, self.settings.anchor_ratio)
-        positive = assignment.positive
-        count = positive.sum().float()
+    def _level(self, level: Level, output: Tensor, candidates: Candidates, balance: float, targets: Tensor) -> Tensor:
+        is_real = (targets[:, 4:] > 0).all(dim=1)
+        candidates = _within(level, candidates, is_real)
+        index, weight = torch.broadcast_tensors(level.flat_index(targets[:, 0].long(), candidates), candidates.weight)
+        positive = weight > 0
+        total = weight.sum().clamp(min=EPS)
 
-        slots = output.flatten(0, 3)
-        logits = slots.index_select(0, assignment.slot.flatten()).unflatten(0, positive.shape)
+        priors = output.flatten(0, 3)
+        logits = priors.index_select(0, index.flatten()).unflatten(0, index.shape)
         # Logits that nothing trains can drift far enough to decode to an empty box, whose gradient is NaN.
         logits = torch.where(positive.unsqueeze(-1), logits, 0.0)
 
-        pair = BoxPair(decode_box(logits[..., :4], (anchors / stride).unsqueeze(1)), assignment.box, (width, height))
+        # Both boxes are in cells, with their centres measured from the corner of the candidate's.
+        predicted = self.decode(logits[..., :4], (level.anchors / level.stride)[candidates.anchor])
+        x, y = targets[:, 2] / level.stride, targets[:, 3] / level.stride
+        width, height = torch.where(is_real.unsqueeze(1), targets[:, 4:] / level.stride, 1.0).unbind(1)
+        wanted = torch.stack(torch.broadcast_tensors(x - candidates.column, y - candidates.row, width, height), dim=-1)
+        pair = BoxPair(predicted, wanted, (level.width, level.height), level.stride, self.progress)
         similarity = self.box_loss(pair)
-        box = ((1 - similarity) * positive).sum() / count.clamp(min=1)
+        box = ((1 - similarity) * weight).sum() / total
 
-        wanted = objectness_target(assignment, similarity.detach().clamp(min=0), len(slots))
-        objectness = cross_entropy(slots[:, 4], wanted) * self.balance[level]
+        quality = objectness_target(index, positive, similarity.detach().clamp(min=0), len(priors))
+        objectness = cross_entropy(priors[:, 4], quality) * balance
 
         classes = torch.zeros_like(box)
         if self.classes > 1:
             one_hot = (targets[:, 1:2] == torch.arange(self.classes, device=targets.device)).float()
             errors = cross_entropy(logits[..., 5:], one_hot.expand_as(logits[..., 5:]), reduction="none")
-            classes = (errors.mean(dim=-1) * positive).sum() / count.clamp(min=1)
+            classes = (errors.mean(dim=-1) * weight).sum() / total
 
-        return torch.stack([box, objectness, classes, ((1 - pair.iou.detach()) * positive).sum(), count])
+        return torch.stack([box, objectness, classes, ((1 - pair.iou.detach()) * positive).sum(), positive.sum()])

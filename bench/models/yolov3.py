@@ -1,13 +1,11 @@
 """YOLOv3 (Redmon and Farhadi, 2018): Darknet-53 and its top-down neck, under YOLOv5's activation, head and loss."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 
 from bench.models.blocks import Conv
-from bench.models.yolo import Yolo
 from bench.models.yolo_design import Stage, YoloDesign
+from bench.models.yolo_neck import ByLevel
 
 
 class Residual(nn.Module):
@@ -42,8 +40,10 @@ class Branch(nn.Module):
 
 
 class DarknetNeck(nn.Module):
-    def __init__(self, design: YoloDesign, channels: dict[int, int]) -> None:
+    def __init__(self, design: YoloDesign, channels: ByLevel, strides: ByLevel) -> None:
         super().__init__()
+        self.channels = [channels[level] for level in (3, 4, 5)]
+        self.strides = [strides[level] for level in (3, 4, 5)]
         self.reduce = nn.ModuleList(Conv(channels[level + 1] // 2, channels[level] // 2) for level in (4, 3))
         merged = (Branch(channels[level] + channels[level] // 2, channels[level]) for level in (4, 3))
         self.branches = nn.ModuleList([Branch(channels[5], channels[5]), *merged])
@@ -57,22 +57,7 @@ class DarknetNeck(nn.Module):
         return outputs[::-1]
 
 
-class Yolov3(Yolo):
-    neck_type = DarknetNeck
-
-
-@dataclass(frozen=True)
-class Yolov3Design(YoloDesign):
-    @property
-    def detector(self) -> str:
-        return "bench.models.yolov3:Yolov3"
-
-    @property
-    def slots(self) -> list[str]:
-        return ["stem", "pyramid_top", "box_loss", "nms_overlap"]
-
-
-YOLOV3 = Yolov3Design(
+YOLOV3 = YoloDesign(
     depth=1.0,
     width=1.0,
     stem=darknet_stem,
@@ -81,4 +66,5 @@ YOLOV3 = Yolov3Design(
     stage4=Stage(512, 8, block=residuals),
     stage5=Stage(1024, 4, block=residuals),
     pyramid_top=nn.Identity,
+    neck=DarknetNeck,
 )

@@ -35,7 +35,7 @@ def _paper_classes(plan: StudyPlan) -> int:
 
 
 def _counted(plan: StudyPlan, row: str, recipe: Recipe, classes: int) -> dict[str, Any]:
-    blueprint = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth)
+    blueprint = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth, recipe.options)
     key = digest([blueprint.training_code, fingerprint(measure), classes, recipe.plan.size])
     path = plan.workspace.cache / f"cost-{key}.json"
     with suppress(InputError):  # it is absent, or damaged

@@ -92,7 +92,7 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
 
 def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float:
     recipe, size = plan.recipe_of(row), plan.recipe.plan.size
-    model = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth).build(2, size)
+    model = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth, recipe.options).build(2, size)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
     images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)
     speedups = proven_on(Batch(images[:IMAGES], targets), Speedups.tuned(device, recipe, training=True), model)

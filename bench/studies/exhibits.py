@@ -54,11 +54,13 @@ def as_paper(models: Sequence[str], base: str) -> papers.Paper:
         raise InputError(f"A study takes from 1 to {MOST_MODELS} different models.")
     if not (base := registry.spell_out(base)).startswith("yolov5") or "+" in base:
         raise InputError(f"The base must be a YOLOv5 baseline, such as yolov5s, not {base!r}.")
-    rows = {}
+    rows: dict[str, dict[str, Any]] = {}
     for name in models:
         own, *changes = registry.spell_out(name).split("+")
         is_a_papers = name.split("+")[0].split(":")[0] in papers.installed()
         rows[name] = {"base": base if is_a_papers and own.startswith("yolov5") else own, "changes": changes}
+        if options := registry.stated_options(name):
+            rows[name]["recipe"] = options
     shown = list(models)
     table = {"title": "the models under one recipe", "rows": shown}
     content = {

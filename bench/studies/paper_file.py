@@ -74,6 +74,7 @@ class PaperFile(Strict):
     citation: str
     data: str
     protocol: str
+    bases: dict[str, str]
     changes: dict[str, str]
     recipe: dict[str, Value]
     guesses: dict[str, str]

@@ -14,6 +14,7 @@ from bench.data.dataset import Dataset
 from bench.data.loading import HELD_OUT, load_for_training
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
+from bench.models import registry
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS
 from bench.studies.paper_file import checked
 from bench.training import start
@@ -88,7 +89,7 @@ class StudyPlan:
         stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
         # The base's recipe, and each other that a row has. So a new row of a paper does not make a new study.
         recipes = [self.recipe, *(self.recipe_of(label) for label, row in self.source["rows"].items() if row.model)]
-        values = sorted({digest(each.values() | {"compile": None}) for each in recipes})
+        values = sorted({digest(each.departures(each.values().keys() - {"compile"})) for each in recipes})
         return f"{stem or 'data'}-{digest([self.dataset.fingerprints, values, self.source.get('models')])[:6]}"
 
     @property
@@ -143,7 +144,8 @@ class StudyPlan:
 
 
 def _family(model: str) -> str:
-    return "yolov5" if model.startswith("yolov5") else model.split("+")[0]
+    """The module of its baseline's design."""
+    return registry.baselines()[registry.baseline_of(model)].design.partition(":")[0]
 
 
 def how_to_get(paper: papers.Paper, name: str, workspace: Workspace) -> str | None:
@@ -191,6 +193,7 @@ def plan_studies(
             "for example, --set width=0.25 --set depth=0.33 --set size=320 --set epochs=10."
         )
     Recipe().with_values(settings or {})  # a mistyped key fails before the data is read
+    registry.options_for([paper["rows"][row].model for row in trainable], settings or {})
 
     place = Workspace(workspace)
     sources: list[Location | None] = [(read_yaml(QUICK) | paper["quick"])["data"] if quick else data]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,13 +13,13 @@ from torch import Tensor
 
 from bench.data.cache import GREY, READERS, PixelCache
 from bench.data.dataset import Dataset
-from bench.training import mosaic
+from bench.training import mixing, mosaic
 from bench.training.prefetch import Slot, ahead, slots, upload
-from bench.training.recipe import Recipe
+from bench.training.recipe import Augmentation, Recipe
 from bench.training.render import render, rotate
 
 # Data draws from streams of its own, so that every row of a table sees the same batches.
-DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM = 1, 2, 3
+DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM, MIXING_STREAM = 1, 2, 3, 4
 PIXELS_AT_ONCE = 2**24
 
 type Render = Callable[[Tensor, Tensor, mosaic.Layout, int], Tensor]
@@ -73,19 +74,24 @@ class Batches:
         plan, sizes = self.recipe.plan, self.cache.sizes
         rng = np.random.default_rng([self.seed, DATA_STREAM, epoch])
         groups = np.split(rng.permutation(len(sizes)), range(plan.batch, len(sizes), plan.batch))
-        layouts = (mosaic.draw(samples, sizes, plan.size, self.recipe.augmentation, rng) for samples in groups)
+        settings = self._settings_of(epoch)
+        layouts = (mosaic.draw(samples, sizes, plan.size, settings, rng) for samples in groups)
+        mixing_rng = np.random.default_rng([self.seed, MIXING_STREAM, epoch])
 
-        def stage(layout: mosaic.Layout, slot: Slot) -> tuple[Staged, Slot]:
-            room = slot.on_host.numpy() if self.resident is None else None
-            return self._stage(layout, plan.size, room), slot
+        def stage(layout: mosaic.Layout, slot: Slot) -> tuple[Staged, mixing.Mixing | None, Slot]:
+            staged = self._stage(layout, plan.size, slot.on_host.numpy() if self.resident is None else None)
+            if not (settings.mixup or settings.copy_paste):
+                return staged, None, slot
+            mix, targets = mixing.draw(staged.targets, len(layout.tiles), plan.size, settings, mixing_rng)
+            return staged._replace(targets=targets), mix, slot
 
-        for staged, slot in ahead(stage, ((layout, self._next_slot()) for layout in layouts)):
+        for staged, mix, slot in ahead(stage, ((layout, self._next_slot()) for layout in layouts)):
             streamed = [slot.send(staged.pixels)] if self.resident is None else []
             augment = self.tuned_augment or self.augment
             images = augment(upload(staged.draws, self.device), *streamed)["the images"]
-            targets = upload(staged.targets, self.device)
+            targets = upload(padded(staged.targets), self.device)
             slot.release()
-            yield Batch(images, targets)
+            yield Batch(mixing.apply(images, mix) if mix else images, targets)
 
     def sample(self, count: int, size: int, render: Render = render) -> Batch:
         """A small batch to try a model on, from images that have boxes."""
@@ -94,7 +100,7 @@ class Batches:
         room = np.empty((self._room_for(count), 3), np.uint8)
         staged = self._stage(layout, size, room)
         pixels, draws, targets = (
-            torch.from_numpy(each).to(self.device) for each in (room, staged.draws, staged.targets)
+            torch.from_numpy(each).to(self.device) for each in (room, staged.draws, padded(staged.targets))
         )
         return Batch(render(pixels, *mosaic.unpacked(draws), size), targets)
 
@@ -105,6 +111,11 @@ class Batches:
         starts, layout = mosaic.unpacked(draws)
         images = self.render(pixels, starts, layout, self.recipe.plan.size)
         return {"the images": rotate(images, layout.angle) if self.recipe.augmentation.rotate else images}
+
+    def _settings_of(self, epoch: int) -> Augmentation:
+        settings = self.recipe.augmentation
+        is_closed = 0 < self.recipe.plan.epochs - epoch <= settings.close_mosaic
+        return replace(settings, mosaic=0, mixup=0, copy_paste=0) if is_closed else settings
 
     def _room_for(self, samples: int) -> int:
         tiles = 4 if self.recipe.augmentation.mosaic else 1
@@ -118,7 +129,7 @@ class Batches:
 
     def _stage(self, layout: mosaic.Layout, size: int, room: np.ndarray | None) -> Staged:
         """With a `room`, the rows that the batch shows are read into it, as a small cache of their own."""
-        targets = padded(mosaic.place_boxes(layout, self.labels, size))
+        targets = mosaic.place_boxes(layout, self.labels, size)
         sources = self.cache.starts[layout.tiles]
         if room is None:
             return Staged(mosaic.packed(sources, layout), targets, pixels=0)

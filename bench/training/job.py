@@ -47,7 +47,7 @@ class Job:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return Blueprint.named(self.model, self.recipe.model.width, self.recipe.model.depth)
+        return Blueprint.named(self.model, self.recipe.model.width, self.recipe.model.depth, self.recipe.options)
 
     @cached_property
     def identity(self) -> dict[str, Any]:

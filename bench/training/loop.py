@@ -77,6 +77,7 @@ class Trainer:
         # A model that draws numbers as it trains must draw the same ones after a stop.
         seed_everything(int(np.random.default_rng([self.batches.seed, MODEL_STREAM, epoch]).integers(2**62)))
         self.optimiser.discard_gradients()  # as YOLOv5 does; they still count towards the next update
+        self.model.start_epoch(epoch / self.recipe.plan.epochs)
         steps = len(self.batches)
         for index, batch in enumerate(self.tuning.timed(islice(self.batches.epoch(epoch), steps))):
             step = self.step(batch, epoch * steps + index)

@@ -58,7 +58,7 @@ def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     """A finished run's model, on the CPU and ready to predict."""
     run = run if isinstance(run, Run) else find_run(run, workspace)
     scale = run.recipe.model
-    blueprint = Blueprint.named(run.record["model"], scale.width, scale.depth)
+    blueprint = Blueprint.named(run.record["model"], scale.width, scale.depth, run.recipe.options)
     model = model_of(blueprint, run)
     if not run.is_current:
         note(f"{blueprint.name}'s code or the engine has changed since the run {run.folder.name} was trained.")

@@ -1,7 +1,7 @@
 """How to train, in small groups of values. The defaults are YOLOv5 v7.0's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -65,6 +65,9 @@ class Augmentation:
     flip: float = 0.5
     flip_vertical: float = 0.0
     rotate: float = 0.0
+    mixup: float = 0.0
+    copy_paste: float = 0.0
+    close_mosaic: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ CHOICES = {
 # Inclusive. Any other number may be from 0 to a million.
 LIMITS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("mosaic", "hue", "saturation", "value", "flip", "flip_vertical"), (0, 1)),
-    **dict.fromkeys(("confidence", "nms_iou", "ema_decay"), (0, 1)),
+    **dict.fromkeys(("mixup", "copy_paste", "confidence", "nms_iou", "ema_decay"), (0, 1)),
     **dict.fromkeys(("epochs", "patience", "ema_ramp"), (1, 1_000_000)),
     **dict.fromkeys(("batch", "nominal_batch"), (1, 4096)),
     **dict.fromkeys(("momentum", "warmup_momentum"), (0.01, 0.999)),
@@ -115,30 +118,37 @@ class Recipe:
     loss: LossSettings = field(default_factory=LossSettings)
     prediction: PredictionSettings = field(default_factory=PredictionSettings)
     speed: Speed = field(default_factory=Speed)
+    options: Mapping[str, Any] = field(default_factory=dict)  # of changes, under keys such as `nwd.constant`
     origins: Mapping[str, Origin] = field(default_factory=dict, compare=False)
 
     def groups(self) -> dict[str, dict[str, Any]]:
-        return {name: asdict(group) for name, group in vars(self).items() if name != "origins"}
+        return {name: asdict(group) for name, group in vars(self).items() if name not in ("options", "origins")}
 
     def values(self) -> dict[str, Any]:
         """Every key with its value. No two groups share a key."""
-        return {key: value for group in self.groups().values() for key, value in group.items()}
+        return {key: value for group in self.groups().values() for key, value in group.items()} | dict(self.options)
 
     def deciding_weights(self) -> dict[str, dict[str, Any]]:
         """The groups on which a run's weights depend, besides its model and its start."""
         return {name: self.groups()[name] for name in ("plan", "optimisation", "augmentation", "loss")}
 
-    def departures(self) -> dict[str, Any]:
-        """Those of their values that are not the defaults, so that a new key retrains nothing."""
+    def departures(self, keys: Container[str] | None = None) -> dict[str, Any]:
+        """The values that are not defaults, of these keys or of those deciding the weights."""
+        if keys is None:
+            keys = {key for group in self.deciding_weights().values() for key in group}
         defaults = Recipe().values()
-        groups = self.deciding_weights().values()
-        return {key: value for group in groups for key, value in group.items() if value != defaults[key]}
+        return {key: value for key, value in self.values().items() if key in keys and value != defaults.get(key)}
 
     def with_values(self, values: Mapping[str, Any], source: str = "user", reason: str = "") -> "Recipe":
         """A copy with some keys changed. Values may be text, as they come from a command line."""
         recipe, defaults = self, Recipe().values()
         group_of = {key: name for name, group in self.groups().items() for key in group}
         for key, value in values.items():
+            if "." in key:  # its change checks it, when that is imported
+                key = registry.option_key(key)
+                origins = {**recipe.origins, key: Origin(source, reason)}
+                recipe = replace(recipe, options={**recipe.options, key: value}, origins=origins)
+                continue
             if key not in group_of:
                 raise unknown("recipe key", key, group_of)
             group = replace(getattr(recipe, group_of[key]), **{key: _parsed(key, value, defaults[key])})
@@ -166,7 +176,7 @@ class Recipe:
     @classmethod
     def of(cls, model: str, *layers: Mapping[str, Mapping[str, Any]]) -> "Recipe":
         """The recipe of the model's baseline, under any layers of entries."""
-        recipe = cls().with_values(registry.BASELINES[registry.baseline_of(model)].recipe, "baseline")
+        recipe = cls().with_values(registry.baselines()[registry.baseline_of(model)].recipe, "baseline")
         return reduce(cls.with_entries, layers, recipe)
 
 

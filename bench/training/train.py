@@ -10,6 +10,7 @@ from bench import papers
 from bench.data.dataset import Dataset, Detections
 from bench.data.leakage import check_leaks
 from bench.data.loading import load_for_training
+from bench.models import registry
 from bench.progress import note
 from bench.scoring.figures import Scores
 from bench.scoring.score import lowered_means, score_detections
@@ -53,6 +54,7 @@ def train(
     recipe = Recipe.of(model)  # a mistyped name fails here, before the data is read
     if paper := papers.installed().get(name):
         recipe = Recipe.of(model, paper["recipe"], paper["rows"][row or paper["full_model"]].recipe)
+    registry.options_for([model], settings or {})
     recipe, chosen = recipe.with_values(settings or {}), choose_device(device)
     job = Job(model, load_for_training(data, workspace), recipe, seed, Workspace(workspace))
     if (leak_check := check_leaks(job.dataset, job.workspace)).leaks:

@@ -196,5 +196,5 @@ def test_a_key_reaches_benchs_own_loss_and_not_its_nms():
     sources = Blueprint.named("yolov5n").trained_code.sources
     reach = Reach(sources.roots, tuple(sources.without_methods), lambda _, file: file.read_bytes())
     reached = {name for module in reach.modules.values() for each in module.reached for name in each.binds}
-    assert {"YoloLoss", "assign", "ciou", "Conv", "SPPF", "fit"} <= reached
-    assert not {"suppress", "siou", "Focus"} & reached
+    assert {"YoloLoss", "by_anchor_ratio", "ciou", "Conv", "SPPF", "fit"} <= reached
+    assert not {"suppress", "siou", "Focus", "rfla", "BiFpn"} & reached

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from torchvision import ops
 
 from bench.models import box_losses
+from bench.models.assigners import Level, by_anchor_ratio
 from bench.models.box_losses import BoxPair
 from bench.models.settings import LossSettings
-from bench.models.yolo_head import COCO_ANCHORS
-from bench.models.yolo_loss import YoloLoss, assign
+from bench.models.yolo_head import COCO_ANCHORS, decode_box
+from bench.models.yolo_loss import YoloLoss
 
 ANCHORS, STRIDES = torch.tensor(list(COCO_ANCHORS.values()), dtype=torch.float32), (8, 16, 32)
 NAMES = ("iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")
@@ -72,9 +73,12 @@ def test_equal_boxes_lose_nothing_and_have_a_gradient(box, name):
 )
 def test_upstream_loss_terms(size, positives, box, classes):
     targets = torch.tensor([[0.0, 3, 101, 203, *size]])
-    assignments = [assign(targets, a, s, 640 // s, 640 // s, 4) for a, s in zip(ANCHORS, STRIDES, strict=True)]
-    assert [int(each.positive.sum()) for each in assignments] == positives
-    cells = {divmod(slot // 3, 80)[::-1] for slot in assignments[0].slot[assignments[0].positive].tolist()}
+    levels = [Level(*each, decode_box) for each in zip(STRIDES, ANCHORS, logits(), strict=True)]
+    assigned = by_anchor_ratio(levels, targets, LossSettings())
+    assert [int(each.weight.sum()) for each in assigned] == positives
+    cells = {
+        divmod(index // 3, 80)[::-1] for index in levels[0].flat_index(0, assigned[0])[assigned[0].weight].tolist()
+    }
     assert cells == ({(12, 25), (13, 25), (12, 24)} if positives[0] else set())
     terms = criterion()(logits(), targets, ANCHORS).terms
     assert [terms[name].item() for name in ("box", "objectness", "class")] == pytest.approx(

@@ -59,7 +59,7 @@ def test_fusing_keeps_the_outputs():
 
 def test_strides_need_not_double():
     changes = {"flat top": Change(stage5=Stage(1024, 3, stride=1)), "heads": Change(levels=(2, 3, 4))}
-    model = Blueprint("", YOLOV5N.with_changes(changes)).build(classes=1)
+    model = Blueprint("", YOLOV5N.with_changes(changes), changes, {}).build(classes=1)
     assert [tuple(output.shape[1:3]) for output in model(torch.rand(1, 3, 64, 96))] == [(16, 24), (8, 12), (4, 6)]
 
 

@@ -121,6 +121,8 @@ class Tuning:
 
 
 def _learn(model: Detector, optimiser: Optimiser, speedups: Speedups, images: Tensor, targets: Tensor) -> Tensors:
+    if model.augment:
+        images, targets = model.augment(images, targets)
     loss = speedups.loss(model, images, targets)
     optimiser.add_gradient(loss.total)
     return loss.terms

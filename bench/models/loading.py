@@ -1,0 +1,62 @@
+"""Imports the designs and changes that the registry names. An error in a user's module keeps its traceback."""
+
+import inspect
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import msgspec
+
+from bench.errors import InputError, unknown
+from bench.models import registry
+from bench.models.design import Change, Design
+
+
+def load_design(name: str) -> Design:
+    path = registry.baselines()[name].design
+    design = _at(path)
+    if not isinstance(design, Design):
+        raise InputError(f"The base {name!r} is said to be at {path}, and no Design is there.")
+    return design
+
+
+def load_change(name: str, options: Mapping[str, Any]) -> tuple[Change, dict[str, Any]]:
+    """The change, and those of the options that are its own and not its defaults, in their types.
+
+    A change with options is a function that returns one. Each parameter has a default, and perhaps an annotation.
+    """
+    path = registry.changes()[name]
+    change = _at(path)
+    parameters = inspect.signature(change, eval_str=True).parameters if inspect.isfunction(change) else {}
+    arguments = {}
+    for key, value in options.items():
+        owner, _, option = key.rpartition(".")
+        if owner != name:
+            continue
+        if option not in parameters:
+            raise unknown(f"option of {name}:", option, parameters)
+        if (typed := _typed(key, value, parameters[option])) != parameters[option].default:
+            arguments[option] = typed
+
+    if inspect.isfunction(change) and all(each.default is not each.empty for each in parameters.values()):
+        change = change(**arguments)
+    if not isinstance(change, Change):
+        raise InputError(
+            f"The change {name!r} is said to be at {path}, and no Change is there, "
+            "nor a function that returns one and has a default for each option."
+        )
+    return change, {f"{name}.{option}": value for option, value in arguments.items()}
+
+
+def _typed(key: str, value: Any, parameter: inspect.Parameter) -> Any:
+    kind = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{key} cannot be {value!r}. {error}.") from None
+
+
+def _at(path: str) -> Any:
+    module, _, attribute = path.partition(":")
+    return getattr(import_module(module), attribute, None) if find_spec(module) else None
