@@ -22,7 +22,7 @@ from bench.training.devices import choose_device
 from bench.training.speedups import compiled
 
 GPU, GIB = choose_device("cuda"), 2**30
-FAMILIES = [*papers.installed(), "yolov3", "faster-rcnn"]
+FAMILIES = [*papers.installed(), "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"]
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +49,10 @@ def used_by(job):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_family_trains_validates_resumes_and_predicts(name, make_job, scenes, monkeypatch):
-    job, train_epoch = make_job(name, width=0.125, epochs=3, rotate=20), loop.Trainer.train_epoch
+    job, train_epoch = (
+        make_job(name, width=0.125, epochs=3, rotate=20, mixup=0.5, copy_paste=0.5),
+        loop.Trainer.train_epoch,
+    )
     with monkeypatch.context() as stopping, pytest.raises(ZeroDivisionError):
         stopping.setattr(loop.Trainer, "train_epoch", lambda self, n, _: 1 / 0 if n else train_epoch(self, n))
         job.run(GPU, "Row")

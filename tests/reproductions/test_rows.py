@@ -28,9 +28,11 @@ def test_each_parameter_gets_a_gradient_on_an_input_that_is_not_square(name):
     assert found.shape[2] == 6 and found.isfinite().all()
 
 
-@pytest.mark.parametrize("name", [*papers.installed(), "yolov3", "faster-rcnn"])
+@pytest.mark.parametrize(
+    "name", [*papers.installed(), "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"]
+)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_each_family_trains_in_the_one_engine(make_job, name, device):
-    job = make_job(name, width=0.125, epochs=1 if device == "cpu" else 4, rotate=20)
+    job = make_job(name, width=0.125, epochs=1 if device == "cpu" else 4, rotate=20, mixup=0.5, copy_paste=0.5)
     history = job.run(choose_device(device), "").record["history"]
     assert history[-1]["box"] > 0 and 0 <= history[-1]["AP50"] <= 1

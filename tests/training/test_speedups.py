@@ -75,7 +75,7 @@ def test_the_step_is_one_graph_and_compiles_once_a_shape(make_job, monkeypatch):
     assert len(graphs) == 3  # augmentation, network and loss; the short last batch adds none
     make_job("fmcm-yolo", seed=1, compile="on", precision="full").trainer(CPU)[0].train_epoch(0)
     assert len(graphs) == 3  # nor does another seed
-    other = make_job("fmcm-yolo:C", compile="on", precision="full")
+    other = make_job("fmcm-yolo:C+bifpn+nwd+rfla", compile="on", precision="full")
     compiled, eager = other.trainer(CPU)[0], other.trainer(CPU, Speedups(CPU, fused=True))[0]
     assert compiled.train_epoch(0) == pytest.approx(eager.train_epoch(0), rel=1e-4)
 
