@@ -51,7 +51,7 @@ def ignore(event):
 def train_bench(task, report=ignore, plain=False, **settings):
     """Through the command line. Returns the run's folder."""
     from bench.cli import main
-    from bench.models.yolo import Yolo
+    from bench.models.yolo.model import Yolo
     from bench.training import job
     from bench.training.loop import Trainer
     from bench.training.speedups import Speedups

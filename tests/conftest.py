@@ -68,7 +68,7 @@ def make_job(scenes, tiny, tmp_path):
 @pytest.fixture
 def with_block(monkeypatch):
     """Puts a user's block, made from its channels, on top of the backbone of every YOLO that is built from now on."""
-    from bench.models.yolo_backbone import TOP, Backbone
+    from bench.models.yolo.backbone import TOP, Backbone
 
     build = Backbone.__init__
 

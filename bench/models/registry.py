@@ -23,7 +23,7 @@ BASELINES = {
     "yolov5m-v5.0": Baseline(
         f"{_YOLO}:YOLOV5M_V5", {"schedule": "cosine", "final_lr_factor": 0.2, "warmup_batches": 1000} | _UNCLIPPED
     ),
-    "yolov3": Baseline("bench.models.yolov3:YOLOV3", {}),
+    "yolov3": Baseline("bench.models.yolo.v3:YOLOV3", {}),
     "ssd": Baseline(
         "bench.models.ssd:SSD", _FROM_IMAGENET | {"weights": "hf:timm/vgg16.tv_in1k", "lr": 0.001, "nominal_batch": 32}
     ),

@@ -1,20 +1,28 @@
 """The recipe's values that a model reads. They stand apart so that reading a recipe needs no torch."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+MOST = 1_000_000
+Share = Annotated[float, Meta(ge=0, le=1)]
+Amount = Annotated[float, Meta(ge=0, le=MOST)]
+Count = Annotated[int, Meta(ge=0, le=MOST)]
 
 
 @dataclass(frozen=True)
 class LossSettings:
     """Gains for three levels, 80 classes and 640 px; the loss scales them to the model at hand."""
 
-    box_gain: float = 0.05
-    objectness_gain: float = 1.0
-    class_gain: float = 0.5
-    anchor_ratio: float = 4.0
+    box_gain: Amount = 0.05
+    objectness_gain: Amount = 1.0
+    class_gain: Amount = 0.5
+    anchor_ratio: Annotated[float, Meta(ge=1.1, le=100)] = 4.0
 
 
 @dataclass(frozen=True)
 class PredictionSettings:
-    confidence: float = 0.001
-    nms_iou: float = 0.6
-    max_detections: int = 1500
+    confidence: Share = 0.001
+    nms_iou: Share = 0.6
+    max_detections: Annotated[int, Meta(ge=1, le=30_000)] = 1500

@@ -10,14 +10,15 @@ from msgspec import Meta
 from torch import nn
 
 from bench.errors import InputError
-from bench.models import assigners, attention, box_losses
+from bench.models import attention, box_losses
 from bench.models.blocks import C3, SPPF, Bottleneck, Conv, Focus
 from bench.models.design import Change, Design, Refine
-from bench.models.joins import Concat
 from bench.models.nms import Overlap, pairwise_diou, pairwise_iou
-from bench.models.yolo_backbone import Backbone
-from bench.models.yolo_head import DecoupledHead, YoloHead
-from bench.models.yolo_neck import BiFpn, ByLevel, Pan
+from bench.models.yolo import assigners
+from bench.models.yolo.backbone import Backbone
+from bench.models.yolo.heads import DecoupledHead, YoloHead
+from bench.models.yolo.joins import Concat
+from bench.models.yolo.necks import BiFpn, ByLevel, Pan
 
 Resize = Callable[[int, int, int], nn.Module]  # (inputs, outputs, stride)
 Block = Callable[[int, int, int], nn.Module]  # (inputs, outputs, repeats)
@@ -81,7 +82,7 @@ class YoloDesign(Design):
 
     @property
     def detector(self) -> str:
-        return "bench.models.yolo:Yolo"
+        return "bench.models.yolo.model:Yolo"
 
     def scaled_width(self, channels: int) -> int:
         return 8 * math.ceil(channels * self.width / 8)

@@ -1,20 +1,28 @@
 """How to train, in small groups of values. The defaults are YOLOv5 v7.0's."""
 
-import math
 from collections.abc import Container, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
 
 from bench.errors import InputError, unknown
 from bench.models import registry
-from bench.models.settings import LossSettings, PredictionSettings
+from bench.models.settings import MOST, Amount, Count, LossSettings, PredictionSettings, Share
+
+Factor = Annotated[float, Meta(ge=0.01, le=4)]
+Momentum = Annotated[float, Meta(ge=0.01, le=0.999)]
+Period = Annotated[float, Meta(ge=0.01, le=1)]  # as a share of the run
+BatchSize = Annotated[int, Meta(ge=1, le=4096)]
+Epochs = Annotated[int, Meta(ge=1, le=MOST)]
 
 
 @dataclass(frozen=True)
 class Scale:
-    width: float | None = None  # None keeps the model's own
-    depth: float | None = None
+    width: Factor | None = None  # None keeps the model's own
+    depth: Factor | None = None
 
 
 @dataclass(frozen=True)
@@ -24,55 +32,55 @@ class Start:
 
 @dataclass(frozen=True)
 class Plan:
-    epochs: int = 100
-    batch: int = 16
-    size: int = 640
-    patience: int = 100
+    epochs: Epochs = 100
+    batch: BatchSize = 16
+    size: Annotated[int, Meta(ge=64, le=8192, multiple_of=32)] = 640
+    patience: Epochs = 100
     auto_anchor: bool = True
-    precision: str = "mixed"
+    precision: Literal["mixed", "full"] = "mixed"
 
 
 @dataclass(frozen=True)
 class Optimisation:
-    optimiser: str = "sgd"
-    lr: float = 0.01
-    final_lr_factor: float = 0.01
-    schedule: str = "linear"
-    decay_every: float = 0.3
-    frozen: float = 0.0
-    frozen_lr: float = 0.001
-    frozen_decay_every: float = 0.1
-    momentum: float = 0.937
-    weight_decay: float = 0.0005
-    nominal_batch: int = 64
-    clip_norm: float = 10.0
-    warmup_epochs: float = 3.0
-    warmup_batches: int = 100
-    warmup_momentum: float = 0.8
-    warmup_bias_lr: float = 0.1
-    ema_decay: float = 0.9999
-    ema_ramp: float = 2000.0
+    optimiser: Literal["sgd", "adam", "adamw"] = "sgd"
+    lr: Amount = 0.01
+    final_lr_factor: Amount = 0.01
+    schedule: Literal["linear", "cosine", "steps"] = "linear"
+    decay_every: Period = 0.3
+    frozen: Annotated[float, Meta(ge=0, le=0.99)] = 0.0
+    frozen_lr: Amount = 0.001
+    frozen_decay_every: Period = 0.1
+    momentum: Momentum = 0.937
+    weight_decay: Amount = 0.0005
+    nominal_batch: BatchSize = 64
+    clip_norm: Annotated[float, Meta(ge=0.001, le=MOST)] = 10.0
+    warmup_epochs: Amount = 3.0
+    warmup_batches: Count = 100
+    warmup_momentum: Momentum = 0.8
+    warmup_bias_lr: Amount = 0.1
+    ema_decay: Share = 0.9999
+    ema_ramp: Annotated[float, Meta(ge=1, le=MOST)] = 2000.0
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    mosaic: float = 1.0
-    scale: float = 0.5
-    translate: float = 0.1
-    hue: float = 0.015
-    saturation: float = 0.7
-    value: float = 0.4
-    flip: float = 0.5
-    flip_vertical: float = 0.0
-    rotate: float = 0.0
-    mixup: float = 0.0
-    copy_paste: float = 0.0
-    close_mosaic: int = 0
+    mosaic: Share = 1.0
+    scale: Annotated[float, Meta(ge=0, le=0.95)] = 0.5
+    translate: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
+    hue: Share = 0.015
+    saturation: Share = 0.7
+    value: Share = 0.4
+    flip: Share = 0.5
+    flip_vertical: Share = 0.0
+    rotate: Annotated[float, Meta(ge=0, le=180)] = 0.0
+    mixup: Share = 0.0
+    copy_paste: Share = 0.0
+    close_mosaic: Count = 0
 
 
 @dataclass(frozen=True)
 class Speed:
-    compile: str = "auto"
+    compile: Literal["auto", "on", "off"] = "auto"
 
 
 class Origin(NamedTuple):
@@ -80,32 +88,6 @@ class Origin(NamedTuple):
 
     source: str
     reason: str = ""
-
-
-CHOICES = {
-    "precision": ("mixed", "full"),
-    "optimiser": ("sgd", "adam", "adamw"),
-    "schedule": ("linear", "cosine", "steps"),
-    "compile": ("auto", "on", "off"),
-}
-# Inclusive. Any other number may be from 0 to a million.
-LIMITS: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(("mosaic", "hue", "saturation", "value", "flip", "flip_vertical"), (0, 1)),
-    **dict.fromkeys(("mixup", "copy_paste", "confidence", "nms_iou", "ema_decay"), (0, 1)),
-    **dict.fromkeys(("epochs", "patience", "ema_ramp"), (1, 1_000_000)),
-    **dict.fromkeys(("batch", "nominal_batch"), (1, 4096)),
-    **dict.fromkeys(("momentum", "warmup_momentum"), (0.01, 0.999)),
-    **dict.fromkeys(("width", "depth"), (0.01, 4)),
-    **dict.fromkeys(("decay_every", "frozen_decay_every"), (0.01, 1)),
-    "frozen": (0, 0.99),
-    "rotate": (0, 180),
-    "size": (64, 8192),
-    "scale": (0, 0.95),
-    "translate": (0, 0.5),
-    "anchor_ratio": (1.1, 100),
-    "clip_norm": (0.001, 1_000_000),
-    "max_detections": (1, 30_000),
-}
 
 
 @dataclass(frozen=True)
@@ -180,9 +162,11 @@ class Recipe:
         return reduce(cls.with_entries, layers, recipe)
 
 
+TYPES = {each.name: each.type for name in Recipe().groups() for each in fields(getattr(Recipe(), name))}
+CHOICES = {key: get_args(kind) for key, kind in TYPES.items() if get_origin(kind) is Literal}
+
+
 def _parsed(key: str, value: Any, default: Any) -> Any:
-    if value is None and default is None:
-        return None
     text = str(value).strip().lower()
     if key == "weights":
         return default if text in ("", default) else str(value)
@@ -191,14 +175,14 @@ def _parsed(key: str, value: Any, default: Any) -> Any:
         if text not in choices:
             raise unknown(f"value of {key}:", value, choices)
         return text == "true" if isinstance(default, bool) else text
-
     try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    low, high = LIMITS.get(key, (0, 1_000_000))
-    step = 32 if key == "size" else 1 if isinstance(default, int) else None
-    if not low <= number <= high or (step and number % step):
-        kind = {32: "a multiple of 32", 1: "a whole number", None: "a number"}[step]
-        raise InputError(f"{key} must be {kind} from {low:,} to {high:,}, not {value!r}.")
-    return int(number) if step else number
+        return msgspec.convert(None if value is None else float(text), TYPES[key], strict=False)
+    except ValueError:  # as msgspec's is
+        raise InputError(f"{key} must be {_range_of(TYPES[key])}, not {value!r}.") from None
+
+
+def _range_of(kind: Any) -> str:
+    number, limits = get_args(kind if get_origin(kind) is Annotated else get_args(kind)[0])
+    if limits.multiple_of:
+        return f"a multiple of {limits.multiple_of} from {limits.ge:,} to {limits.le:,}"
+    return f"a {'whole number' if number is int else 'number'} from {limits.ge:,} to {limits.le:,}"

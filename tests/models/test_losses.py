@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from torchvision import ops
 
 from bench.models import box_losses
-from bench.models.assigners import Level, by_anchor_ratio
 from bench.models.box_losses import BoxPair
 from bench.models.settings import LossSettings
-from bench.models.yolo_head import COCO_ANCHORS, decode_box
-from bench.models.yolo_loss import YoloLoss
+from bench.models.yolo.assigners import Level, by_anchor_ratio
+from bench.models.yolo.heads import COCO_ANCHORS, decode_box
+from bench.models.yolo.loss import YoloLoss
 
 ANCHORS, STRIDES = torch.tensor(list(COCO_ANCHORS.values()), dtype=torch.float32), (8, 16, 32)
 NAMES = ("iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from torchvision.ops import nms
 
 import bench
-from bench.models import anchors
 from bench.models.nms import candidates, in_blocks, pairwise_iou, suppress
 from bench.models.settings import PredictionSettings
+from bench.models.yolo import anchors
 
 
 @given(st.integers(0, 999), st.integers(1, 200), st.integers(1, 3), st.sampled_from([5, 70, 999]), st.floats(0, 1))

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import bench
 from bench.models import box_losses
-from bench.models.assigners import Level, rfla
 from bench.models.blueprint import Blueprint
 from bench.models.box_losses import BoxPair
-from bench.models.joins import WeightedSum
 from bench.models.settings import LossSettings
-from bench.models.yolo_head import COCO_ANCHORS, DecoupledHead, YoloHead, decode_box
+from bench.models.yolo.assigners import Level, rfla
+from bench.models.yolo.heads import COCO_ANCHORS, DecoupledHead, YoloHead, decode_box
+from bench.models.yolo.joins import WeightedSum
 
 SIDE = 64
 targets = st.lists(

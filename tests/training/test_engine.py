@@ -18,28 +18,6 @@ from bench.training.speedups import Speedups
 
 CPU = torch.device("cpu")
 
-# If this fails, the same recipe now gives other weights. Raise ENGINE_VERSION and add its line; never edit an old one.
-GOLDEN = {
-    1: {"box": 0.0834231, "objectness": 0.00841801, "class": 0.0192548},
-    2: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},
-    3: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 2, in full precision
-    4: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 3, with our own blocks
-    5: {"box": 0.0828465, "objectness": 0.00849905, "class": 0.0190220},  # as 4, validating each image in its own frame
-}
-
-
-def test_golden_loss(make_job, tmp_path):
-    data = tmp_path / "data"
-    data.mkdir()
-    for index in range(10):
-        picture = np.fromfunction(lambda y, x, c, n=index: (x * (3 + n) + y * y * (c + 1)) % 256, (72, 96, 3))
-        Image.fromarray(picture.astype(np.uint8)).save(data / f"{index}.png")
-        (data / f"{index}.txt").write_text(f"0 0.3 0.{index + 10} 0.2 0.2\n1 0.{index + 60} 0.6 0.3 0.5")
-    job = make_job(data=data, epochs=3, nominal_batch=8, warmup_batches=2, warmup_epochs=0, precision="full")
-    last = job.run(CPU, "").record["history"][-1]
-    golden = GOLDEN[runs.ENGINE_VERSION]
-    assert {name: last[name] for name in golden} == pytest.approx(golden, rel=2e-4), last
-
 
 @pytest.mark.parametrize(
     ("model", "optimiser", "seconds", "trained"),

@@ -30,12 +30,22 @@ def test_text_is_parsed_and_its_origin_kept():
         ("epochs", "2.5", "whole number"),
         ("lr", "nan", "a number from"),
         ("batch", 0, "from 1 to"),
+        ("width", "wide", "a number from 0.01 to 4"),
+        ("epochs", None, "whole number"),
         ("schedule", "cos", "Did you mean 'cosine'"),
     ],
 )
 def test_bad_values(key, value, message):
     with pytest.raises(InputError, match=message):
         Recipe().with_values({key: value})
+
+
+@pytest.mark.parametrize("value", ["-1", "inf", "nan", "", [1]])
+def test_every_number_has_its_limits(value):
+    for key, default in Recipe().values().items():
+        if not isinstance(default, bool | str):
+            with pytest.raises(InputError, match=f"{key} must be a .* from"):
+                Recipe().with_values({key: value})
 
 
 def test_schedule():

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from bench.models.blocks import Conv
+from bench.models.yolo.necks import ByLevel
 from bench.models.yolo_design import Stage, YoloDesign
-from bench.models.yolo_neck import ByLevel
 
 
 class Residual(nn.Module):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from bench.models.assigners import Level
 from bench.models.blocks import Conv
+from bench.models.yolo.assigners import Level
 
 ANCHORS_PER_LEVEL = 3
 COCO_ANCHORS = {

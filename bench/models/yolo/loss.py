@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from bench.errors import InputError
-from bench.models.assigners import Assigner, Candidates, Level, by_anchor_ratio
 from bench.models.box_losses import EPS, BoxLoss, BoxPair
 from bench.models.detector import Loss
 from bench.models.settings import LossSettings
-from bench.models.yolo_head import decode_box
+from bench.models.yolo.assigners import Assigner, Candidates, Level, by_anchor_ratio
+from bench.models.yolo.heads import decode_box
 
 BALANCE_OF_THREE, BALANCE = (4.0, 1.0, 0.4), (4.0, 1.0, 0.25, 0.06)  # of objectness, by level
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from torch import Tensor, nn
 
 from bench.models.blocks import Conv
-from bench.models.joins import WeightedSum
-from bench.models.yolo_backbone import TOP
+from bench.models.yolo.backbone import TOP
+from bench.models.yolo.joins import WeightedSum
 
 if TYPE_CHECKING:
     from bench.models.yolo_design import YoloDesign

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bench.models import anchors
 from bench.models.detector import Detector, Loss
 from bench.models.nms import suppress
 from bench.models.settings import LossSettings, PredictionSettings
+from bench.models.yolo import anchors
+from bench.models.yolo.loss import YoloLoss
 from bench.models.yolo_design import YoloDesign
-from bench.models.yolo_loss import YoloLoss
 
 
 class Yolo(Detector):
