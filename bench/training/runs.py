@@ -19,7 +19,7 @@ from bench.training.recipe import Recipe
 from bench.workspace import Location, Workspace
 
 FORMAT = 1
-# Part of every run's key. Raise it whenever the same recipe would give other weights; the golden-loss test insists.
+# Part of every run's key. Raise it whenever the same recipe would give other weights; the golden tests insist.
 ENGINE_VERSION = 5
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
 LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"

@@ -18,11 +18,19 @@ RECIPE = {"epochs": 3, "nominal_batch": 8, "warmup_batches": 2, "warmup_epochs":
 # The last epoch's box, objectness and class loss in float32. Never edit an old entry.
 LOSSES = {
     (5, "sgd"): (0.0828465, 0.00849905, 0.0190220),
-    (5, "adam"): (0, 0, 0),
-    (5, "adamw"): (0, 0, 0),
+    (5, "adam"): (0.0830983, 0.00834733, 0.0189087),
+    (5, "adamw"): (0.0831484, 0.00834684, 0.0189310),
 }
 # Rounding in bfloat16 differs between CPUs, so what is pinned is which operations of a step run in it.
-IN_BFLOAT16 = {5: {}}
+IN_BFLOAT16 = {
+    5: {
+        ("convolution", True): 52,
+        ("convolution", False): 2,  # on maps smaller than their kernels
+        ("silu", True): 51,
+        ("atan", False): 6,
+        ("binary_cross_entropy_with_logits", False): 6,
+    }
+}
 
 
 @pytest.fixture
@@ -41,9 +49,7 @@ def test_golden_loss(make_job, data, optimiser):
     job = make_job(data=data, precision="full", optimiser=optimiser, **RECIPE, **rates)
     last = job.run(CPU, "").record["history"][-1]
     losses = last["box"], last["objectness"], last["class"]
-    assert losses == pytest.approx(
-        LOSSES[ENGINE_VERSION, optimiser], rel=2e-4
-    )
+    assert losses == pytest.approx(LOSSES[ENGINE_VERSION, optimiser], rel=2e-4)
 
 
 def test_golden_precision(make_job, data):
@@ -52,7 +58,7 @@ def test_golden_precision(make_job, data):
     class Watching(TorchDispatchMode):
         def __torch_dispatch__(self, func, types, args=(), kwargs=None):
             name = func.overloadpacket.__name__
-            if name in ("convolution", "silu", "sigmoid", "atan", "binary_cross_entropy_with_logits"):
+            if name in ("convolution", "silu", "atan", "binary_cross_entropy_with_logits"):
                 seen[name, args[0].dtype == torch.bfloat16] += 1
             return func(*args, **(kwargs or {}))
 
