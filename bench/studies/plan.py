@@ -11,6 +11,7 @@ from typing import Any
 from bench import papers
 from bench.data import catalogue, manifest
 from bench.data.dataset import Dataset
+from bench.data.definition import DERIVED
 from bench.data.loading import HELD_OUT, load_for_training
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
@@ -118,6 +119,8 @@ class StudyPlan:
             return False
         if self.dataset.name.lower() in catalogue.entries():
             return self.dataset.name.lower() == name
+        if self.dataset.notice(DERIVED):  # it may have the published counts, with other splits or classes
+            return False
         return "counts" in entry and not manifest.differences(self.dataset, entry)
 
     def departures(self, wanted: str | None = None) -> list[str]:

@@ -8,6 +8,7 @@ import torch
 
 import bench
 from bench import papers
+from bench.models import blocks
 from bench.models.blueprint import Blueprint
 from bench.models.fingerprint.reach import Reach
 
@@ -43,6 +44,8 @@ if __name__ == "__main__":
     print(77)
 """
 HELPER = "def f():\n    return 2\n\ndef unused():\n    return 88\n"
+TWO = {"a.py": "def f(): return 5", "b.py": "def f(): return 9"}
+STARS, OWN = "from .a import *\nfrom .b import *", "def f(): return 7"
 
 
 def case(gain, files=(), edit=("2", "3"), **parts):
@@ -103,6 +106,28 @@ EDITS = {
     ),
     "the paper's __init__": case("G", {"__init__.py": "G = 2"}, top="from . import G"),
     "a module outside the paper": case("outside.f()", {"../../lib/outside.py": HELPER}, top="import outside"),
+    "a module named like its function": case(
+        "f()", {"__init__.py": "from .f import f", "f.py": HELPER}, top="from .f import f"
+    ),
+    "the order of star imports": case("f()", TWO, ("a import *\nfrom .b", "b import *\nfrom .a"), top=STARS),
+    "what a star import takes": case("f()", TWO | {"b.py": f"__all__ = []\n{HELPER}"}, ("[]", "['f']"), top=STARS),
+    "an import moved above a definition": case(
+        "f()", TWO, (f"{OWN}\nfrom .a import f", f"from .a import f\n{OWN}"), top=f"{OWN}\nfrom .a import f"
+    ),
+    "the order of imports with effects": case(
+        "C['g']",
+        {"c.py": "C = {}", "a.py": "from .c import C\nC['g'] = 5", "b.py": "from .c import C\nC['g'] = 9"},
+        ("import a, b", "import b, a"),
+        top="from .c import C\nfrom . import a, b",
+    ),
+    "a registering metaclass": case(
+        "R['C'].g",
+        top="R = {}\nclass M(type):\n def __init__(c, n, *_): R[n] = c\nclass B(metaclass=M): pass\nclass C(B): g = 2",
+    ),
+    "a call in place whose result is kept": case("W", top="W = torch.ones(1)\nV = nn.init.constant_(W, 2)"),
+    "vars": case("G", top="H = 2\nG = vars()['H']"),
+    "sys.modules": case("modules[__name__].G", top="from sys import modules\nG = 2"),
+    "runpy": helped("runpy.run_path(Path(__file__).parent / 'helpers.py')['f']()", top="import runpy"),
     "a data file": case("int((Path(__file__).parent / 'gain').read_text())", {"gain": "2"}),
     "a data file read on import": case("G", {"d/g.txt": "2"}, top="G = int(Path('papers/own/d/g.txt').read_text())"),
 }
@@ -117,6 +142,10 @@ HARMLESS = {
     "the main block": ("77", "78"),
     "an unused helper": ("88", "89"),
     "a new import": ("import torch\n", "import torch\nimport math\n"),
+    "a new import of a package": ("import torch\n", "import torch\nimport yaml\n"),
+    "sorted imports": ("import torch\nfrom torch import nn", "from torch import nn\nimport torch"),
+    "an annotated constant": ("GATE =", "GATE: Change ="),
+    "code kept as a string": ("        return x", "        'old code'\n        return x"),
     "a new block": ("class Unused", "class New(nn.Identity): pass\nNEW = Change(lateral=New)\nclass Unused"),
     "a new row": ("Other: [other]", "Other: [other], Third: [p2]"),
     "notes in the folder": ("99", "100"),
@@ -185,6 +214,16 @@ def test_a_run_is_refused_if_a_late_helper_was_edited_after_it_was_planned(paper
     (tmp_path / "papers/own/helpers.py").write_text(HELPER.replace("2", "3"))
     with pytest.raises(bench.InputError, match="changed after this run was planned"):
         job.run(torch.device("cpu"), "")
+
+
+@pytest.mark.parametrize(
+    "patch", ["nn.SiLU.unused = 1", "from bench.models import blocks\nsetattr(blocks, 'unused', 1)"]
+)
+def test_a_paper_that_patches_what_all_rows_share_is_refused(paper, monkeypatch, patch):
+    for owner in (torch.nn.SiLU, blocks):
+        monkeypatch.setattr(owner, "unused", 0, raising=False)
+    with pytest.raises(bench.InputError, match=r"blocks.py, line \d+: this alters .* for every row"):
+        paper(case("1", top=patch)[0])
 
 
 def test_rows_differ_and_equal_models_do_not():

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from bench.errors import InputError
 from bench.files import digest
 from bench.models.fingerprint.reach import LIBRARIES, Reach
 from bench.models.fingerprint.source import Chain
@@ -44,7 +45,10 @@ def fingerprint_of(values: Any, paths: Iterable[str] = (), without_methods: tupl
     """Covers the values, the functions and classes among them, and the names at any `module:NAME` paths."""
     roots = set(paths)
     description = _describe(values, roots)
-    code = Reach(sorted(roots), without_methods, _as_loaded).digest()
+    reach = Reach(sorted(roots), without_methods, _as_loaded)
+    if patch := next(reach.patches(), None):
+        raise InputError(f"{patch} for every row, the baseline too. Put a subclass into a slot, and restart Python.")
+    code = reach.digest()
     return Fingerprint(digest([description, code]), Sources(sorted(roots), list(without_methods), code))
 
 

@@ -7,13 +7,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from importlib.util import find_spec
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from bench import papers
 from bench.files import checksum, digest
+from bench.models.fingerprint.places import Place, submodule, top_level, whole_source
 from bench.models.fingerprint.source import Chain, Import, Statement, statements_of
 
 CORE = "bench"
@@ -21,16 +21,13 @@ CORE = "bench"
 LIBRARIES = sys.stdlib_module_names | {"numba", "numpy", "scipy", "timm", "torch", "torchvision"}
 MESSAGES = {(CORE, "errors"), (CORE, "progress")}  # rewording one changes no number
 # With these, code can be found by a name that is worked out as it runs.
-FINDS_CODE = {"__import__", "__init_subclass__", "__subclasses__", "import_module", "spec_from_file_location"}
-FINDS_CODE_AS_BUILTIN = {("eval",), ("exec",), ("globals",), ("sys", "modules")}
+FINDS_CODE = {"__import__", "__init_subclass__", "__subclasses__", "metaclass", "getmodule", "import_module"}
+FINDS_CODE |= {"resolve_name", "run_module", "run_path", "spec_from_file_location"}
+FINDS_CODE_BY_FULL_NAME = {("eval",), ("exec",), ("globals",), ("locals",), ("vars",), ("sys", "modules")}
+SHARED_BY_ROWS = ((CORE,), ("torch", "nn"), ("torchvision",))
 FINDS_FILES = {"__file__", "__path__", "files", "glob", "iterdir", "listdir"}
 
 type Reader = Callable[[Chain, Path], bytes]  # a module's text
-
-
-class Place(NamedTuple):
-    file: Path | None  # a namespace package has none
-    folders: list[str]  # of its submodules
 
 
 @dataclass
@@ -45,6 +42,10 @@ class _Module:
         """A function's own import may be made global, so all count."""
         return [each for statement in self.statements for each in statement.imports]
 
+    def full_names(self, chain: Chain) -> list[Chain]:
+        """What a dotted name may stand for, through this module's imports."""
+        return [each.target + chain[1:] for each in self.imports if each.name == chain[0]] or [chain]
+
     def words_of(self, statement: Statement) -> set[str]:
         """With the real name of whatever was imported under another."""
         return statement.words | {each.target[-1] for each in self.imports if each.name in statement.words}
@@ -58,17 +59,17 @@ class Reach:
         self._absent: set[Chain] = set()
         self._installed: dict[str, str] = {}  # other packages, each with a digest of its whole source
         self._seen: set[tuple[Chain, Chain]] = set()
-        chains = [tuple(root.replace(":", ".").split(".")) for root in roots]
-        self._own = {CORE, *(chain[0] for chain in chains)}
-        for chain in chains:
-            self._follow(chain[:1], chain[1:])
+        paths = [root.split(":") for root in roots]
+        self._own = {CORE, *(module.partition(".")[0] for module, _ in paths)}
+        for module, name in paths:
+            self._follow(tuple(module.split(".")), (name,))
 
     def digest(self) -> str:
         # By the last part of its name, so that a paper keeps its runs when its folder is renamed.
         parts = [
             [
                 module.place.file.stem,
-                [each.shape for each in module.statements if each in module.reached],
+                list(self._in_order(module)),
                 sorted((each.name, each.written) for each in module.imports_used),
             ]
             for module in self.modules.values()
@@ -76,8 +77,35 @@ class Reach:
         ]
         return digest([sorted(parts), sorted(self._installed.items()), sorted(self._data_files())])
 
+    def patches(self) -> Iterator[str]:
+        """Where a paper alters classes that other rows use too, whose keys know nothing of it."""
+        for name, module in self.modules.items():
+            for statement in module.reached if name[0] != CORE else ():
+                for owner in (full for chain in statement.patches for full in module.full_names(chain)):
+                    if any(owner[: len(shared)] == shared for shared in SHARED_BY_ROWS):
+                        yield f"{module.place.file}, line {statement.node.lineno}: this alters {'.'.join(owner)}"
+
+    def _in_order(self, module: _Module) -> Iterator[str]:
+        """The reached statements, and each import whose place among them can matter."""
+        for statement in module.statements:
+            if statement in module.reached:
+                yield statement.shape
+            elif statement.is_import:
+                yield from (each.written for each in statement.imports if self._has_a_place(module, each))
+
+    def _has_a_place(self, module: _Module, imported: Import) -> bool:
+        loaded = [self.modules.get(name) for name in (imported.module, imported.loads) if name[0] != CORE]
+        if any(each and any(not statement.only_binds for statement in each.reached) for each in loaded):
+            return True
+        rivals = [each for each in module.imports if each.name in (imported.name, "*") and each != imported]
+        is_rebound = imported.name == "*" or bool(rivals) or _defines(module, imported.name)
+        return imported in module.imports_used and is_rebound
+
     def _follow(self, name: Chain, chain: Chain) -> None:
         """A dotted name, as the module of that `name` would look it up. An empty one is the module as a whole."""
+        if self._is_installed(name[0]):
+            self._installed[name[0]] = whole_source(name[0])
+            return
         if (name, chain) in self._seen or not (module := self._load(name)):
             return
         self._seen.add((name, chain))
@@ -90,8 +118,11 @@ class Reach:
         for each in module.imports:
             if each.name in (chain[0], "*"):
                 module.imports_used.add(each)
-                target = each.target + (chain if each.name == "*" else chain[1:])
-                self._follow(target[:1], target[1:])
+                if each.name == "*":
+                    self._follow(each.module, chain)
+                    self._follow(each.module, ("__all__",))
+                else:
+                    self._follow(each.module, each.taken + chain[1:])
         if module.place.folders and not _defines(module, chain[0]):
             self._follow((*name, chain[0]), chain[1:])
 
@@ -104,8 +135,8 @@ class Reach:
         for chain in statement.reads:
             if _defines(module, chain[0]) or any(each.name in (chain[0], "*") for each in module.imports):
                 self._follow(name, chain)
-        uses_builtin = any(chain[:2] in FINDS_CODE_AS_BUILTIN for chain in statement.reads)
-        if name[0] != CORE and (uses_builtin or module.words_of(statement) & FINDS_CODE):
+        full_names = {full[:2] for chain in statement.reads for full in module.full_names(chain)}
+        if name[0] != CORE and (full_names & FINDS_CODE_BY_FULL_NAME or module.words_of(statement) & FINDS_CODE):
             self._follow(self._paper_of(name) or name, ())
 
     def _include_whole(self, name: Chain) -> None:
@@ -151,19 +182,20 @@ class Reach:
         """As in `gain = CFG.pop("gain")`, and unlike `GATE = Change(lateral=partial(Gate, 3))`."""
         imported = (each for each in module.imports if each.target[0] not in LIBRARIES | {CORE})
         names = {each.name for each in imported}.union(*(each.binds for each in module.statements))
-        return bool(statement.calls & names or (statement.calls and "*" in names))
+        return any(call[0] in names or "*" in names for call in statement.calls)
 
     def _place_of(self, name: Chain) -> Place | None:
         if name[0] in LIBRARIES or name[:2] in MESSAGES or name[-1] in ("__init__", "__pycache__"):
             return None
         if len(name) > 1:
             parent = self._load(name[:-1])
-            return _find(name[-1], parent.place.folders) if parent else None
-        place = _top_level(name[0])
-        if place and name[0] not in self._own and _is_installed(place):
-            self._installed[name[0]] = _whole_source(place.file, tuple(place.folders))
-            return None
-        return place
+            return submodule(name[-1], parent.place.folders) if parent else None
+        return None if self._is_installed(name[0]) else top_level(name[0])
+
+    def _is_installed(self, package: str) -> bool:
+        place = None if package in LIBRARIES or package in self._own else top_level(package)
+        paths = [place.file or "", *place.folders] if place else []
+        return any({"site-packages", "dist-packages"} & set(Path(path).parts) for path in paths)
 
     def _paper_of(self, name: Chain) -> Chain | None:
         """The package that has a `paper.yaml` and holds this module."""
@@ -195,36 +227,3 @@ class Reach:
 
 def _defines(module: _Module, name: str) -> bool:
     return any(name in statement.binds for statement in module.statements)
-
-
-def _top_level(name: str) -> Place | None:
-    if name in sys.modules and not sys.modules[name].__spec__:  # as for a workspace's papers
-        return Place(None, list(getattr(sys.modules[name], "__path__", [])))
-    spec = find_spec(name)
-    if spec is None:
-        return None
-    file = Path(spec.origin) if spec.origin and spec.origin.endswith(".py") else None
-    return Place(file, list(spec.submodule_search_locations or []))
-
-
-def _find(name: str, folders: list[str]) -> Place | None:
-    """In Python's order: a package, a module, and then a folder without `__init__.py`."""
-    paths = [Path(folder, name) for folder in folders]
-    for path in paths:
-        if (path / "__init__.py").is_file():
-            return Place(path / "__init__.py", [str(path)])
-        if (file := path.with_name(f"{name}.py")).is_file():
-            return Place(file, [])
-    namespace = [str(path) for path in paths if path.is_dir()]
-    return Place(None, namespace) if namespace else None
-
-
-def _is_installed(place: Place) -> bool:
-    path = place.file or Path(place.folders[0] if place.folders else "")
-    return bool({"site-packages", "dist-packages"} & set(path.parts))
-
-
-@cache
-def _whole_source(file: Path | None, folders: tuple[str, ...]) -> str:
-    files = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
-    return digest([checksum(path) for path in [file, *files] if path])

@@ -11,15 +11,20 @@ from typing import Any, NamedTuple
 type Chain = tuple[str, ...]  # a dotted name, as in ("helpers", "gates", "soft")
 
 # These return a new function or class, and register it nowhere.
-PURE_DECORATORS = {"cache", "contextmanager", "dataclass", "lru_cache", "no_grad", "total_ordering"}
+PURE_DECORATORS = {"cache", "compile", "contextmanager", "dataclass", "lru_cache", "no_grad", "total_ordering"}
 NEVER_RUN = ("__name__ == '__main__'", "TYPE_CHECKING", "typing.TYPE_CHECKING")
 
 
 class Import(NamedTuple):
     name: str  # that it binds, or "*"
-    target: Chain  # what the name stands for
+    module: Chain  # that the name stands for, or is taken from
+    taken: Chain  # the name in that module, if any
     loads: Chain  # with each package above it
     written: str  # as in the source, where it may be relative
+
+    @property
+    def target(self) -> Chain:
+        return self.module + self.taken
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +36,12 @@ class Statement:
     @cached_property
     def bare(self) -> ast.stmt:
         """Without docstrings and annotations."""
-        bare = copy.deepcopy(self.node)
+        bare = _unannotated(copy.deepcopy(self.node))
         for node in list(ast.walk(bare)):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node) is not None:
-                node.body = node.body[1:]
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                node.body = [each for each in node.body if not (_is_text(each) or isinstance(each, ast.Pass))]
+            if isinstance(node, ast.FunctionDef):
+                node.body = [_unannotated(each) for each in node.body]
             if isinstance(node, ast.ClassDef):
                 node.body = [each for each in node.body if getattr(each, "name", None) not in self.without_methods]
             elif isinstance(node, ast.FunctionDef):
@@ -67,8 +74,8 @@ class Statement:
 
     @cached_property
     def words(self) -> set[str]:
-        """Every name of a variable, an attribute or a function in it."""
-        values = (getattr(node, field, None) for node in ast.walk(self.bare) for field in ("id", "attr", "name"))
+        """Every name of a variable, an attribute, an argument or a function in it."""
+        values = (getattr(node, field, None) for node in ast.walk(self.bare) for field in ("id", "attr", "name", "arg"))
         return {value for value in values if isinstance(value, str)}
 
     @cached_property
@@ -83,12 +90,23 @@ class Statement:
     @cached_property
     def only_binds(self) -> bool:
         """Unlike `CFG["gain"] = 3`, a loop or a registering decorator. What it `calls` may still have effects."""
-        return _only_binds(self.node) and "__getattr__" not in self.binds
+        is_in_place = any(call[-1].endswith("_") for call in self.calls)  # as torch names such functions
+        return _only_binds(self.node) and "__getattr__" not in self.binds and not is_in_place
 
     @cached_property
-    def calls(self) -> set[str]:
-        """The first name of all that is called as the module loads."""
-        return set(_called(self.node))
+    def calls(self) -> set[Chain]:
+        """All that is called as the module loads."""
+        return {chain for node in _run_on_load(self.node) if isinstance(node, ast.Call) for chain in _chains(node.func)}
+
+    @cached_property
+    def patches(self) -> set[Chain]:
+        """Whatever has an attribute set as the module loads."""
+        owners = []
+        for node in _run_on_load(self.node):
+            match node:
+                case ast.Attribute(value=owner, ctx=ast.Store()) | ast.Call(ast.Name("setattr"), [owner, *_]):
+                    owners.append(owner)
+        return {chain for owner in owners for chain in _chains(owner)}
 
 
 @cache
@@ -99,6 +117,11 @@ def statements_of(text: bytes, package: str, without_methods: tuple[str, ...]) -
 
 def _is_text(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _unannotated(node: ast.stmt) -> ast.stmt:
+    """Not for a class's body, where an annotation makes a field."""
+    return ast.Assign([node.target], node.value) if isinstance(node, ast.AnnAssign) and node.value else node
 
 
 def _never_runs(node: ast.stmt) -> bool:
@@ -128,12 +151,11 @@ def _is_pure_decorator(node: ast.expr) -> bool:
     return ast.unparse(named).rpartition(".")[2] in PURE_DECORATORS
 
 
-def _called(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.Call):
-        yield from (chain[0] for chain in _chains(node.func))
+def _run_on_load(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
     children = [node.args] if isinstance(node, ast.FunctionDef | ast.Lambda) else ast.iter_child_nodes(node)
     for child in children:
-        yield from _called(child)
+        yield from _run_on_load(child)
 
 
 def _chains(node: ast.AST) -> Iterator[Chain]:
@@ -152,7 +174,7 @@ def _imports(node: ast.AST, package: str) -> Iterator[Import]:
     if isinstance(node, ast.Import):
         for alias in node.names:
             path = tuple(alias.name.split("."))
-            yield Import(alias.asname or path[0], path if alias.asname else path[:1], path, alias.name)
+            yield Import(alias.asname or path[0], path if alias.asname else path[:1], (), path, alias.name)
     elif isinstance(node, ast.ImportFrom):
         written = "." * node.level + (node.module or "")
         try:
@@ -160,8 +182,8 @@ def _imports(node: ast.AST, package: str) -> Iterator[Import]:
         except ImportError:  # it fails when it runs, too
             return
         for alias in node.names:
-            path = module if alias.name == "*" else (*module, alias.name)
-            yield Import(alias.asname or alias.name, path, path, f"{written}:{alias.name}")
+            taken = () if alias.name == "*" else (alias.name,)
+            yield Import(alias.asname or alias.name, module, taken, module + taken, f"{written}:{alias.name}")
 
 
 def _shape(node: Any) -> Any:
