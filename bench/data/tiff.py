@@ -45,7 +45,7 @@ def header(path: Path) -> Header:
             is_deep=series.dtype != np.uint8 or page.bitspersample != 8,
             is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
             has_untagged_colours=bands > 1 and not (_is_rgb(page) and colours == (1, 2, 3)),
-            no_data=float(page.tags.valueof("GDAL_NODATA", "nan")),
+            no_data=_no_data(page),
         )
 
 
@@ -57,7 +57,8 @@ def samples(path: Path) -> np.ndarray:
         if len(ends) < math.prod(page.chunked) or ends.max() > path.stat().st_size:
             raise ValueError("the file is cut short")
         order = [axis for axis in _axes(series) if axis is not None]
-        return np.atleast_3d(series.asarray(maxworkers=1).transpose(order))
+        values = np.moveaxis(series.asarray(maxworkers=1), order, range(len(order)))
+        return values.reshape(*values.shape[:2], -1)  # any further axis has a length of 1
 
 
 @contextmanager
@@ -70,6 +71,14 @@ def _first_series(path: Path, failure: str) -> Iterator[tifffile.TiffPageSeries]
         raise InputError(f"{path}: there is too little memory to decode it.") from None
     except Exception as error:  # tifffile and each of its codecs have errors of their own
         raise InputError(f"{path}: {failure} ({error}).") from None
+
+
+def _no_data(page: tifffile.TiffPage) -> float:
+    """The tag is free text. Programs write a decimal comma there, or nothing, or `None`."""
+    try:
+        return float(str(page.tags.valueof("GDAL_NODATA")).replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def _holds_bands(page: tifffile.TiffPage) -> bool:
@@ -91,6 +100,7 @@ def _is_rgb(page: tifffile.TiffPage) -> bool:
 def _axes(series: tifffile.TiffPageSeries) -> tuple[int, int, int | None]:
     """The positions of the height, the width and any bands in the stored array."""
     others = [position for position, axis in enumerate(series.axes) if axis not in "YX"]
+    others = [position for position in others if series.shape[position] > 1]  # as of a batch of one
     if len(others) > 1:
         raise ValueError(f"it is a stack of pictures, of shape {series.shape}; save each in a file of its own")
     if series.dtype.kind not in "uif":

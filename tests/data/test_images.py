@@ -169,3 +169,14 @@ def test_a_file_that_is_cut_short_is_named(tmp_path_factory, name, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match=name):
         read(path, "0:255")
+
+
+@pytest.mark.parametrize("no_data", ["", "None", "0 0 0", "-1.#INF", "-3,4e+38"])
+def test_an_odd_no_data_tag_does_not_make_a_tiff_unreadable(tmp_path, no_data):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, extratags=[(42113, "s", 0, no_data)])
+    assert np.array_equal(read(tmp_path / "a.tif"), RGB)
+
+
+def test_a_batch_of_one_picture_is_that_picture(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB[None])
+    assert np.array_equal(read(tmp_path / "a.tif"), RGB)
