@@ -10,12 +10,14 @@ import numpy as np
 
 from bench.boxes import areas, intersections
 from bench.data.dataset import Dataset, Image, Notice
+from bench.data.grouping import CORNERS
 from bench.data.likeness import Thumbnails
 from bench.workspace import Workspace
 
 NEAR, SIMILAR = 0.99, 0.95  # correlations of grey thumbnails
-# How DOTA's devkit and AI-TOD name a tile: scene, scale, left, top.
-TILE_NAME = re.compile(r"(.+?)(?:__([\d.]+))?__(\d+)_{1,3}(\d+)")
+# How DOTA's devkit and AI-TOD name a tile: scene, scale, left, top. Dates and padded frame numbers are no offsets.
+OFFSET = r"(0|[1-9]\d{0,4})"
+TILE_NAME = re.compile(rf"(.+?)(?:__(\d+\.?\d*))?__{OFFSET}_{{1,3}}{OFFSET}")
 
 
 @dataclass(frozen=True)
@@ -111,13 +113,27 @@ def _look_alikes(images: Sequence[Image], others: Sequence[Image], thumbnails: T
 
 def _footprint(image: Image) -> tuple[str, np.ndarray] | None:
     """A tile's scene, and its corners there."""
-    if image.window:
-        scene, scale, left, top = str(image.path), 1.0, image.window.left, image.window.top
-    elif match := TILE_NAME.fullmatch(image.name):
-        scene, scale, left, top = match[1], float(match[2] or 1) or 1, int(match[3]), int(match[4])
-    else:
-        return None
-    return scene, np.array([left, top, left + image.width, top + image.height]) / scale
+    if not image.window:
+        return _named_footprint(image)
+    whole, left, top, _ = image.window
+    corners = np.array([left, top, left + image.width, top + image.height])
+    if not (named := _named_footprint(whole)):
+        return str(image.path), corners
+    # Its file is itself a tile, and past that one's edge it is black.
+    scene, outer = named
+    shares = (corners / np.tile([whole.width, whole.height], 2)).clip(max=1)
+    return scene, np.tile(outer[:2], 2) + shares * np.tile(outer[2:] - outer[:2], 2)
+
+
+def _named_footprint(image: Image) -> tuple[str, np.ndarray] | None:
+    if match := TILE_NAME.fullmatch(image.name):
+        scale, left, top = float(match[2] or 1) or 1, int(match[3]), int(match[4])
+        return match[1], np.array([left, top, left + image.width, top + image.height]) / scale
+    if match := CORNERS.fullmatch(image.name):
+        left, top, right, bottom = map(int, match.groups()[1:])
+        if (right - left, bottom - top) == (image.width, image.height):
+            return match[1], np.array([left, top, right, bottom])
+    return None
 
 
 def _overlaps(tiles: Sequence[Image], others: Sequence[Image]) -> Twins:

@@ -8,6 +8,7 @@ import pytest
 import bench
 from bench.data import likeness
 from bench.data.leakage import Leak, check_leaks
+from bench.data.tiling import Tiling, tile_dataset
 from bench.workspace import Workspace
 
 
@@ -83,3 +84,34 @@ def test_the_sizes_are_drawn_again_only_when_the_boxes_or_the_files_change(folde
     assert times_drawn() == 2
     (tmp_path / "reports/data/set/sizes.png").write_text("")
     assert times_drawn() == 3
+
+
+def rename(folder, train, val):
+    for old, new in (("train/a", train), ("val/d", val)):
+        for suffix in ("bmp", "txt"):
+            path = folder / f"{old}.{suffix}"
+            path.rename(path.with_name(f"{new}.{suffix}"))
+
+
+@pytest.mark.parametrize(
+    ("train", "val", "overlap"),
+    [
+        ("farm_0_0_40_32", "farm_30_0_70_32", True),
+        ("farm_0_0_40_32", "farm_40_0_80_32", False),
+        ("1_60_30_0_100", "1_60_30_0_101", False),
+        ("P1__0.5__0___0", "P1__1__70___0", True),
+        ("cam__20240501_120000", "cam__20240502_120010", False),
+        ("video__03_0001", "video__04_0001", False),
+        ("v__1.2.3__0_0", "w__1.2.3__0_0", False),
+    ],
+)
+def test_names_tell_which_tiles_overlap(folder, train, val, overlap):
+    rename(folder, train, val)
+    assert bool(checked(folder).leaks) == overlap
+
+
+def test_tiles_of_tiles_still_overlap(folder):
+    rename(folder, "P1__1__0___0", "P1__1__30___0")
+    tiles = tile_dataset(bench.load_dataset(folder), Tiling(32, 24))
+    # The val file's two tiles start at x = 30 and 38 of the scene, and the train file ends at 40.
+    assert check_leaks(tiles, Workspace(folder.parent / "work")).leaks == (Leak("val", "train", 2, 4),)
