@@ -20,7 +20,7 @@ FEWEST_LEVELS = 20  # 12-bit values under a 16-bit scale reach 16
 def derive(dataset: Dataset, definition: Definition, workspace: Workspace) -> Dataset:
     dataset = replace(dataset, notices=_inherited(dataset, definition), layout=None)
     if conversion := definition.conversion:
-        dataset = _with_conversion(dataset, conversion)
+        dataset = with_conversion(dataset, conversion)
     if definition.keep_classes is not None:
         dataset = replace(_with_classes(dataset, definition.keep_classes), protocol=None)
     if definition.tile:
@@ -109,7 +109,7 @@ def _with_class_changes(dataset: Dataset, drop: list[str], ignore: list[str], me
     )
 
 
-def _with_conversion(dataset: Dataset, conversion: Conversion) -> Dataset:
+def with_conversion(dataset: Dataset, conversion: Conversion) -> Dataset:
     images = converted(dataset.images, conversion)
     changed = [new for new, old in zip(images, dataset.images, strict=True) if new != old]
     applied = stated_conversion(changed) or Conversion()

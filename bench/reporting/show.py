@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,9 @@ import numpy as np
 
 from bench.data.conversion import Conversion
 from bench.data.dataset import Dataset, Image
+from bench.data.deriving import with_conversion
 from bench.data.formats.description import StatedSplits
-from bench.data.images import converted, decode
+from bench.data.images import decode
 from bench.data.loading import load_dataset, with_val_split
 from bench.errors import InputError, unknown
 from bench.files import digest
@@ -50,10 +50,11 @@ def show_data(
     folder = Path(out).expanduser() if out else place.reports / "data" / dataset.name
     if out:
         _refuse_among_images(folder, Path(source).expanduser(), place)
+    if scale is not None or bands is not None:
+        dataset = with_conversion(dataset, Conversion.parse(scale, bands))
+        note(str(dataset.notices[-1]))
     if split:
         dataset = (with_val_split(dataset) if split in ("train", "val") else dataset).split(split)
-    if scale is not None or bands is not None:
-        dataset = replace(dataset, images=converted(dataset.images, Conversion.parse(scale, bands)))
     names = [images] if isinstance(images, str | Path) else images
     chosen = _named(dataset, names) if names else _sample(dataset, count, seed, with_class)
 

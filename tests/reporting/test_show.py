@@ -80,3 +80,11 @@ def test_only_its_own_pictures_are_replaced(source):
         with pytest.raises(bench.InputError, match=message):
             bench.show_data(source, "a", out=out)
     assert PIL.Image.open("pictures/train-a.labels.png").size == (8, 8)
+
+
+def test_a_scale_is_tried_as_derive_would_apply_it(source, capsys):
+    with pytest.raises(bench.InputError, match="no image of more than 8 bits"):
+        bench.show_data(source, "a", scale="0:4095")
+    PIL.Image.fromarray(np.linspace(7000, 8000, 80_000).reshape(200, 400).astype(np.uint16)).save("set/train/a.png")
+    assert bench.show_data(source, "a", scale="7000:7500")
+    assert "clips 49.9%" in capsys.readouterr().err
