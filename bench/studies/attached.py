@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bench.data.dataset import Detections
 from bench.data.predictions import run_folder
@@ -77,8 +77,13 @@ def renewed(folder: Path, judge: Judge, entry: Entry) -> Entry:
     return entry | {"stamp": judge.basis} | judge.of_detections(found)
 
 
-def remove_unused_copies(folder: Path, kept: list[Entry]) -> None:
-    used = {entry.get("copy") for entry in kept}
-    for path in folder.glob(COPIES.replace("*", "[0-9a-f]" * 16)):
-        if path.name not in used:
+def remove_replaced_copies(folder: Path, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+    """From a study's rows, as they were and are. Other copies stay, for a results.json that may yet be restored."""
+    replaced = _copies(before) - _copies(after)
+    for path in folder.glob(COPIES):
+        if path.name in replaced:
             path.unlink()
+
+
+def _copies(rows: Mapping[str, Any]) -> set[str]:
+    return {entry["copy"] for row in rows.values() for entry in row["runs"] if "copy" in entry}

@@ -60,7 +60,7 @@ def gather(
         for figure in (folder / f"{name}.{suffix}" for name in plots for suffix in ("png", "pdf")):
             figure.unlink(missing_ok=True)  # or a stop before they are drawn anew would leave the old ones
     write_json(folder / RESULTS, results)
-    attached.remove_unused_copies(folder, [run for row in rows.values() for run in row["runs"]])
+    attached.remove_replaced_copies(folder, stored["rows"], rows)
     study = Study.open(folder)
     if plan.dataset and judge:
         explained = study.drawn_rows("gradcam") if "gradcam" in plots else []

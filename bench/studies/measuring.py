@@ -20,6 +20,7 @@ from bench.scoring.figures import scores_of
 from bench.scoring.protocols import Protocol, all_protocols, protocol_for
 from bench.studies import examples
 from bench.studies.metrics import AREA_SHARES, CONFIDENCE, HIDDEN, SMALL
+from bench.studies.outdated import OF_THE_CODE
 from bench.training.inference import framed_alone
 from bench.training.job import Job
 from bench.training.latency import time_model
@@ -56,7 +57,7 @@ class Judge:
         return digest([self.basis, detections_key(job, self.truth), iou, run.record["started"]])
 
     def of_run(self, job: Job, run: Run, iou: float | None) -> Entry:
-        kept = {key: run.record[key] for key in ("seed", "environment", "best_epoch", "history")}
+        kept = {key: run.record[key] for key in ("seed", "environment", "best_epoch", "history", *OF_THE_CODE)}
         found = stored_detections(job, run, self.truth, self.device)
         return {"key": job.key, "stamp": self.stamp(job, run, iou), **self.of_detections(found, iou), **kept}
 

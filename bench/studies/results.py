@@ -1,11 +1,12 @@
 """A study's stored results: one JSON file for its tables and curves, and arrays for the figures of its data."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from bench.errors import InputError, unknown
+from bench.phrases import listed
 from bench.stored import DamagedFile, open_each, read_arrays, read_record
 from bench.studies.results_format import FORMAT, check, migrated
 from bench.workspace import Location, Workspace
@@ -21,10 +22,11 @@ REMEDY = "Restore it, or repeat the study's command, which makes it again from t
 class Study:
     folder: Path
     results: dict[str, Any]
+    workspace: Workspace | None = None  # if given, the rows are held against its code as it is now
 
     @classmethod
-    def open(cls, folder: Path) -> "Study":
-        return cls(folder, migrated(read_record(folder / RESULTS, FORMAT, check, REMEDY)))
+    def open(cls, folder: Path, workspace: Workspace | None = None) -> "Study":
+        return cls(folder, migrated(read_record(folder / RESULTS, FORMAT, check, REMEDY)), workspace)
 
     @property
     def name(self) -> str:
@@ -46,7 +48,17 @@ class Study:
 
     def is_stale(self, row: str) -> bool:
         """Whether the row's result is from older code, or was scored against other labels and could not be renewed."""
+        return self._was_stale(row) or row in self._outdated
+
+    def _was_stale(self, row: str) -> bool:
+        """When the study was written, so that its examples and heat maps may be of other images."""
         return any(run.get("stale") for run in self.runs(row))
+
+    @cached_property
+    def _outdated(self) -> set[str]:
+        from bench.studies.outdated import outdated_rows  # a list of studies needs no model's code
+
+        return outdated_rows(self.results["rows"], self.workspace) if self.workspace else set()
 
     @property
     def leaks(self) -> bool | None:
@@ -63,9 +75,9 @@ class Study:
         return [label for label, row in self.results["rows"].items() if row["runs"] and row["model"] and not row["of"]]
 
     def drawn_rows(self, plot: str) -> list[str]:
-        """Those of a figure's rows that have a current result or, if none has, the first two that do."""
-        own = [row for row in self.results["plots"][plot]["rows"] if self.runs(row) and not self.is_stale(row)]
-        return own or [row for row in self.trained_rows if not self.is_stale(row)][:2]
+        """Those of a figure's rows that had a current result when it was written, or else the first two that did."""
+        own = [row for row in self.results["plots"][plot]["rows"] if self.runs(row) and not self._was_stale(row)]
+        return own or [row for row in self.trained_rows if not self._was_stale(row)][:2]
 
     def lacks_arrays(self, exhibit: str | None) -> bool:
         return exhibit in FROM_ARRAYS and not (self.folder / ARRAYS).exists()
@@ -93,17 +105,20 @@ class Study:
         )
         if self.leaks:
             caption += " Its splits leak."
+        if stale := [row for row in self.results["rows"] if self.is_stale(row)]:
+            caption += f" Stale: {listed(stale)}."
         if self.results["quick"]:
             caption += " A smoke test: it shows that each row learns, not which is better."
         return caption
 
 
 def list_studies(workspace: Location = ".") -> list[Study]:
-    return open_each(_folders(workspace), Study.open)
+    return _opened(Workspace(workspace), need_one=False)
 
 
-def _folders(workspace: Location) -> list[Path]:
-    return sorted(path.parent for path in Workspace(workspace).reports.glob(f"*/*/{RESULTS}"))
+def _opened(workspace: Workspace, need_one: bool) -> list[Study]:
+    folders = sorted(path.parent for path in workspace.reports.glob(f"*/*/{RESULTS}"))
+    return open_each(folders, partial(Study.open, workspace=workspace), need_one)
 
 
 def find_study(
@@ -115,7 +130,7 @@ def find_study(
 
 def studies_in(workspace: Location) -> list[Study]:
     """As `list_studies`, but there must be one."""
-    if studies := open_each(_folders(workspace), Study.open, need_one=True):
+    if studies := _opened(Workspace(workspace), need_one=True):
         return studies
     reports = Workspace(workspace).reports
     raise InputError(f"There are no results in {reports} yet. Make some with 'bench reproduce PAPER --quick'.")

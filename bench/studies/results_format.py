@@ -37,6 +37,9 @@ class Result(TypedDict):
     confusion: NotRequired[list[list[int]]]  # true class, predicted class and count; one past the last is background
     labels: NotRequired[str]  # a digest of those that it was scored against
     stale: NotRequired[bool]
+    model: NotRequired[str]  # this and the next two as in the run's record
+    identity: NotRequired[dict[str, Any]]
+    code: NotRequired[dict[str, Any]]
 
 
 class Row(TypedDict):

@@ -29,6 +29,12 @@ tables:
   main: {title: main, rows: [Ours, Rival], metrics: [P, R, mAP50, mAP], values: {Rival: {mAP50: "50.0"}}}
 plots: {loss: null, map: null, pr: null, tradeoff: null, sizes: null, gradcam: null, confusion: null}
 """
+BLOCKS = """
+from torch import nn
+from bench.models.design import Change
+
+GATE = Change(lateral=lambda channels: nn.LeakyReLU(0.5))  # why
+"""
 
 
 def reproduce(root, tiny, **request):
@@ -47,7 +53,8 @@ def original(scenes, tiny, tmp_path_factory):
         labels = root / "scenes/Annotations" / f"{image.name}.xml"
         labels.write_text(labels.read_text().replace("plane", "car"))
     (root / "papers/mine").mkdir(parents=True)
-    (root / "papers/mine/paper.yaml").write_text(PAPER)
+    (root / "papers/mine/paper.yaml").write_text(PAPER.replace("[]", "[gate]") + "changes: {gate: .blocks:GATE}")
+    (root / "papers/mine/blocks.py").write_text(BLOCKS)
 
     # The competitor finds all but the objects of the first image.
     val = bench.load_dataset(root / "scenes").split("val")
@@ -100,7 +107,7 @@ def test_a_class_that_val_lacks_is_named_by_the_table_and_by_train(root, tiny, c
     assert f"Under voc, {sentence}" in bench.table("main", workspace=root).notes
     assert sentence in cell(root, "Ours")["caveats"]
     assert "plane" not in str(bench.table("main", protocol="coco", workspace=root))
-    bench.train("yolov5n", root / "scenes", settings=tiny, workspace=root)
+    bench.train("mine", root / "scenes", settings=tiny, workspace=root)
     said = capsys.readouterr().err
     assert sentence in said and "The splits leak" in said
 
@@ -150,6 +157,42 @@ def test_a_result_of_older_code_stays_and_is_never_averaged_with_new_ones(root, 
     assert table.panels[0].rows[0][0] == "Ours" and "left out of the means: 1 of Ours" in str(table.notes)
 
 
+@pytest.mark.parametrize("told_by", ["the result", "the run's folder"])
+def test_a_row_is_stale_as_soon_as_its_block_is_edited(root, told_by):
+    (path,) = root.glob("reports/*/*/results.json")
+    if told_by == "the result":
+        shutil.rmtree(root / "runs")
+    else:
+        results = json.loads(path.read_text())
+        for key in ("model", "identity", "code"):
+            del results["rows"]["Ours"]["runs"][0][key]
+        path.write_text(json.dumps(results))
+
+    def labels():
+        return [row[0] for row in bench.table("main", workspace=root).panels[0].rows]
+
+    (root / "papers/mine/blocks.py").write_text(BLOCKS.replace("why", "because"))
+    assert labels() == ["Ours", "Rival"]
+    (root / "papers/mine/blocks.py").write_text(BLOCKS.replace("0.5", "0.25"))
+    assert labels() == ["Ours (stale)", "Rival"] and "stale" in cell(root, "Ours")["reason"]
+    (study,) = list_studies(root)
+    assert "Stale: Ours." in study.caption() and study.drawn_rows("detections") == ["Ours"]
+    shutil.rmtree(root / "papers")
+    assert labels() == ["Ours", "Rival"]
+
+
+def test_a_competitors_copy_is_deleted_only_when_another_replaces_it(root, tiny):
+    (copy,) = root.glob("reports/*/*/attached-*")
+    results = copy.with_name("results.json").read_bytes()
+    cut_short(copy.with_name("results.json"))
+    reproduce(root, tiny)
+    assert copy.exists()
+    copy.with_name("results.json").write_bytes(results)
+    (root / "rival.json").write_text((root / "rival.json").read_text().replace("0.9}", "0.8}"))
+    reproduce(root, tiny, attach={"Rival": [root / "rival.json"]})
+    assert not copy.exists() and len(list(copy.parent.glob("attached-*"))) == 1
+
+
 def test_one_file_is_not_two_seeds(root, tiny):
     with pytest.raises(bench.InputError, match="not two seeds"):
         reproduce(
@@ -184,7 +227,7 @@ def test_arrays_that_are_cut_short_are_named_and_then_made_again(root, tiny, cap
     next(root.glob("reports/*/*/detections.png")).unlink()
     assert "Rival" in bench.report(root).read_text() and "lacks some figures" in capsys.readouterr().err
 
-    trained = bench.train("yolov5n", root / "scenes", settings=tiny, workspace=root)
+    trained = bench.train("mine", root / "scenes", settings=tiny, workspace=root)
     assert trained.scores["voc"].figures["AP50"] == before
     assert "picture" in str(list(reproduce(root, tiny).arrays))
     assert capsys.readouterr().err.count("It is made again.") == 2
@@ -200,7 +243,7 @@ def test_one_bad_record_hides_no_other(root, capsys, content):
     assert [len(bench.listing(kind, root).records) for kind in ("runs", "studies")] == [1, 1]
     said = capsys.readouterr().err
     assert "run.json" in said and "results.json" in said
-    assert cell(root, "Rival")["measured"] > 0 and bench.load_model("yolov5n", root) is not None
+    assert cell(root, "Rival")["measured"] > 0 and bench.load_model("mine", root) is not None
 
 
 def test_damaged_results_are_set_aside_and_made_again(root, tiny):
@@ -220,7 +263,7 @@ def test_a_run_whose_record_is_damaged_is_trained_anew(root, tiny, capsys):
 
 def test_evaluate_knows_the_runs_own_data_under_another_name(root, tiny):
     shutil.rmtree(root / "scenes/ImageSets")
-    run = bench.train("yolov5n", root / "scenes", settings=tiny, workspace=root).run
+    run = bench.train("mine", root / "scenes", settings=tiny, workspace=root).run
     evaluated = bench.evaluate(run, (root / "scenes").rename(root / "moved"), workspace=root)
     assert (evaluated.split, evaluated.chose_the_checkpoint) == ("val", True)
 
