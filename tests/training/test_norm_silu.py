@@ -103,6 +103,13 @@ def test_the_gpus_kernels_agree(gpu_conv, triton_device, shape, layout, offset):
 
 @pytest.mark.gpu
 @pytest.mark.triton
+def test_the_gpus_kernels_agree_where_each_program_sums_many_tiles(gpu_conv, triton_device, monkeypatch):
+    monkeypatch.setattr("bench.training.speedups.norm_silu_gpu.PROGRAMS", 4)
+    assert_agree(gpu_conv, triton_device, torch.float32, (3, 128, 11, 13), "part of a concatenation", 10)
+
+
+@pytest.mark.gpu
+@pytest.mark.triton
 def test_the_gpus_kernels_pass_nan_on(gpu_conv, triton_device):
     assert_extremes_are_kept(gpu_conv, triton_device, torch.float32)
 
