@@ -193,6 +193,25 @@ def test_a_competitors_copy_is_deleted_only_when_another_replaces_it(root, tiny)
     assert not copy.exists() and len(list(copy.parent.glob("attached-*"))) == 1
 
 
+def test_a_study_goes_on_if_its_cache_is_deleted(root, tiny, monkeypatch):
+    def and_then_deleting(step):
+        def wrapped(*arguments):
+            outcome = step(*arguments)
+            shutil.rmtree(root / "data/cache", ignore_errors=True)
+            return outcome
+
+        return wrapped
+
+    before = cell(root, "Ours")["measured"]
+    shutil.rmtree(root / "runs")
+    shutil.rmtree(root / "reports")
+    monkeypatch.setattr(counts, "as_published", counts.as_trained)
+    for owner, name in ((workflow, "check_leaks"), (workflow, "train"), (Judge, "of_run")):
+        monkeypatch.setattr(owner, name, and_then_deleting(getattr(owner, name)))
+    reproduce(root, tiny)
+    assert cell(root, "Ours")["measured"] == before
+
+
 def test_one_file_is_not_two_seeds(root, tiny):
     with pytest.raises(bench.InputError, match="not two seeds"):
         reproduce(
