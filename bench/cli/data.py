@@ -98,9 +98,21 @@ def derive(
     workspace: options.Workspace = HERE,
 ) -> None:
     """Make a dataset with other splits, classes or scaling."""
-    classes = drop or (), merge or (), ignore or ()
-    more = {"scale": scale, "bands": bands} | _reading(format, train, val, test)
-    _summarise(bench.derive_data(source, name, split, group, *classes, workspace, **more))
+    reading = _reading(format, train, val, test)
+    dataset = bench.derive_data(
+        source,
+        name,
+        split,
+        group,
+        drop or (),
+        merge or (),
+        ignore or (),
+        workspace,
+        scale=scale,
+        bands=bands,
+        **reading,
+    )
+    _summarise(dataset)
 
 
 def tile(

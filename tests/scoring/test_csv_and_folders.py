@@ -199,3 +199,8 @@ def test_too_little_memory_is_said_before_the_file_is_read_or_when_it_runs_out(t
 def test_deep_json_is_named(truth, tmp_path, start):
     with pytest.raises(bench.InputError, match=r"found\.json"):
         ap(truth, put(tmp_path / "found.json", start + "[" * 100_000 + "]" * 100_000))
+
+
+def test_a_class_that_is_named_by_a_number_is_not_taken_for_a_place(truth, tmp_path):
+    truth.write_text(truth.read_text().replace('"c1"', '"737"'))
+    assert ap(truth, put(tmp_path / "found.csv", HEADER.replace("class", "labels") + LINE.replace("c1", "737"))) == 1

@@ -82,12 +82,13 @@ def numbered(
     values: Sequence[Any], place: Place, truth: Dataset, first: int | None, settled: np.ndarray | None = None
 ) -> np.ndarray:
     """The labels of classes that count up from `first` or, without it, bear the truth's own ids."""
-    for row in range(len(values))[:1] if settled is None else np.flatnonzero(settled < 0)[:1].tolist():
-        if truth.category_ids is None:
-            raise InputError(
-                f"{place(row)}: the truth names its classes and does not number them, so {values[row]!r} could mean "
-                "any. List them in order in a classes.txt in the dataset's folder."
-            )
+    unsettled = np.arange(len(values)) if settled is None else np.flatnonzero(settled < 0)
+    if truth.category_ids is None and len(unsettled):
+        row = int(unsettled[0])
+        raise InputError(
+            f"{place(row)}: the truth names its classes and does not number them, so {values[row]!r} could mean "
+            "any. List them in order in a classes.txt in the dataset's folder."
+        )
     ids = truth.category_ids or () if first is None else range(first, first + len(truth.classes))
     hint = f" If the predictions give {truth.classes[0]!r} another number, state it with --first-class N."
     return Ids("category id", ids, hint).positions(values, place, settled)

@@ -38,7 +38,7 @@ TEXTS = {
     "class_name": ("categoryname", "classname", "labelname", "name"),
     "category_id": ("categoryid",),
     "class_id": ("classid", "labelid", "cls"),
-    "class": ("class", "label", "category"),  # a name or a number
+    "class": ("class", "label", "category", "labels"),  # a name or a number
 }
 SCORES = ("score", "confidence", "conf", "scores", "probability", "prob")
 BOXES: dict[tuple[str, ...], str] = {
@@ -236,8 +236,8 @@ def _images(texts: dict[str, list[str]], truth: Dataset, place: Place) -> tuple[
 def _labels(texts: dict[str, list[str]], truth: Dataset, first_class: int | None, place: Place) -> np.ndarray:
     """Names come first. A `category_id` is the truth's own id, as in COCO, and any other number a place from 0."""
     places = [texts[role] for role in ("class_id", "class") if role in texts]
-    names = texts.get("class_name") or next((cells for cells in places if not _are_numbers(cells)), None)
-    numbers = texts.get("category_id") or next((cells for cells in places if _are_numbers(cells)), None)
+    names = texts.get("class_name") or next((cells for cells in places if _are_names(cells, truth)), None)
+    numbers = texts.get("category_id") or next((cells for cells in places if not _are_names(cells, truth)), None)
     if names and (naming.has_class_names(truth) or not numbers):
         return naming.class_names(truth).positions(names, place)
     if first_class is None and "category_id" not in texts:
@@ -245,9 +245,13 @@ def _labels(texts: dict[str, list[str]], truth: Dataset, first_class: int | None
     return naming.numbered(numbers or [], place, truth, first_class)
 
 
-def _are_numbers(cells: list[str]) -> bool:
-    """By the first, so that a later slip is named as one."""
-    return not cells or re.fullmatch(r"-?\d+(\.0)?", cells[0]) is not None
+def _are_names(cells: list[str], truth: Dataset) -> bool:
+    """By the first, so that a later slip is named as one. An aircraft's class may be named 737."""
+    if not cells:
+        return False
+    if re.fullmatch(r"-?\d+(\.0)?", cells[0]) is None:
+        return True
+    return cells[0] in truth.classes and float(cells[0]) > len(truth.classes)
 
 
 def _in_pixels(box: np.ndarray, sizes: np.ndarray, place: Place, path: Path) -> np.ndarray:
