@@ -17,7 +17,7 @@ from bench.data.cache import cached
 from bench.data.dataset import Dataset
 from bench.data.images import stated_conversion
 from bench.errors import InputError
-from bench.files import digest, partial_files, write_json
+from bench.files import digest, partial_files, write_json, write_text
 from bench.models.blueprint import Blueprint
 from bench.progress import logged, note
 from bench.training import memory, runs, start, weights
@@ -141,6 +141,7 @@ class Job:
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         write_json(folder / runs.RECORD, record)  # first, so that a run which fails to start is listed too
+        write_text(folder / runs.TRAINED_ON, "\n".join(image.checksum for image in self.dataset.split("train").images))
         trainer, outset = self._fitted(device, title)
         record |= outset | {"environment": _environment(trainer)}
 

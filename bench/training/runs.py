@@ -23,6 +23,7 @@ FORMAT = 1
 ENGINE_VERSION = 5
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
 LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"
+TRAINED_ON = "trained-on.txt"  # the checksum of each training image
 OUTLINE = ("width", "size", "batch", "epochs")  # the recipe's values by which runs most often differ
 
 
@@ -117,6 +118,12 @@ class Run:
     def given_up(self) -> dict[str, str]:
         """The speed-ups that failed in training, each with its reason."""
         return self.record["environment"]["speedups"].get("given_up", {})
+
+    @property
+    def trained_on(self) -> set[str]:
+        """Empty for a run from before engine 5."""
+        path = self.folder / TRAINED_ON
+        return set(read_text(path).split()) if path.exists() else set()
 
     def __str__(self) -> str:
         model, data, seed = self.record["model"], self.record["data"]["name"], self.record["seed"]

@@ -32,8 +32,11 @@ class Trained:
     @classmethod
     def of(cls, run: Run, truth: Dataset, found: Detections) -> "Trained":
         is_val = truth.fingerprint == run.record["identity"]["val"]
+        trained_on = run.trained_on
         if truth.fingerprint == run.record["identity"]["train"]:
             note("These are the images that the run was trained on, so its scores say nothing about new ones.")
+        elif seen := sum(image.checksum in trained_on for image in truth.images):
+            note(f"The run was trained on {seen:,} of these {len(truth.images):,} images, which flatters its scores.")
         scores = score_detections(truth, found)
         for sentence in lowered_means(scores):
             note(sentence)

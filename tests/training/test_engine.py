@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -186,6 +187,16 @@ def test_boxes_too_small_to_train_on_are_counted_and_refused_if_they_are_all(mak
     run = make_job(data=data("half", [8, 80]), size=96).run(CPU, "")
     lost, boxes = re.search(r"(\d+) of (\d+) training boxes", run.record["too_small"]).groups()
     assert 2 * int(lost) == int(boxes) and run.record["too_small"] in capsys.readouterr().err
+
+
+def test_training_images_are_noticed_in_any_split_of_any_copy(make_job, scenes, tmp_path, capsys):
+    run, copy = make_job().run(CPU, ""), shutil.copytree(scenes, tmp_path / "dealt-anew")
+    train, val = (copy / "ImageSets" / "Main" / f"{split}.txt" for split in ("train", "val"))
+    names = train.read_text().split()
+    train.write_text("\n".join(names[3:]))
+    val.write_text("\n".join([*val.read_text().split(), *names[:3]]))
+    bench.evaluate(run, copy, "val", workspace=tmp_path)
+    assert "trained on 3 of these 7 images" in capsys.readouterr().err
 
 
 def test_a_truncated_checkpoint_is_named_with_the_remedy(make_job):
