@@ -1,12 +1,13 @@
 """Reads a folder in the stated format, or else in each that it holds, and refuses readings that disagree."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from bench.data.dataset import Boxes, Dataset
 from bench.data.formats import coco, collected, cvat, dota, labelme, pairing, visdrone, voc, yolo
 from bench.data.formats.comparing import difference
 from bench.data.formats.description import Description
-from bench.data.formats.findings import FAULT
+from bench.data.formats.findings import faults_of, with_fault
 from bench.data.formats.folder import Folder
 from bench.data.formats.reading import Reading
 from bench.errors import InputError
@@ -27,7 +28,7 @@ def best_reading(folder: Folder, found: LabelFiles, for_yolo: Description, for_o
     def read_as(format: str) -> Dataset:
         return _read(folder, format, found, for_yolo if format == "yolo" else for_others)
 
-    stated_files = [place for places in for_others.splits.values() for place in places if place.is_file()]
+    stated_files = [place for place in for_others.places if place.is_file()]
     implied = next((FILE_FORMATS[p.suffix.lower()] for p in stated_files if p.suffix.lower() in FILE_FORMATS), None)
     if stated := for_others.format or implied:
         format = "coco" if stated == "aitod" else stated
@@ -38,36 +39,50 @@ def best_reading(folder: Folder, found: LabelFiles, for_yolo: Description, for_o
     if not found:
         raise NoLabels(f"{folder.root}: found no labels in COCO, VOC, YOLO, DOTA, VisDrone, labelme or CVAT format.")
 
-    # Files that are for none of the images are no rival to those that are.
-    formats = [each for each in found if each in FILE_READERS or any(folder.has_image(p.stem) for p in found[each])]
-    formats = formats or list(found)
+    formats = _rivals(folder, found, has_description=for_yolo.path is not None)
     if len(formats) == 1:
         return read_as(formats[0])
-
-    def disagreement(first: str, second: str, cause: str) -> InputError:
-        return InputError(
-            f"{folder.root} has labels in two formats that disagree: {first}, such as {found[first][0]}, and "
-            f"{second}, such as {found[second][0]} ({cause.rstrip('.')}). {HOW_TO_STATE_FORMAT}."
-        )
-
     readings = {}
     for format in formats:
-        try:
+        with suppress(InputError):  # the others' notices name the files of a format that gives no dataset at all
             readings[format] = read_as(format)
-            if fault := readings[format].notice(FAULT):
-                raise InputError(fault.places[0])
-        except InputError as error:
-            other = next(other for other in formats if other != format)
-            raise disagreement(other, format, str(error)) from None
+    if not readings:
+        return read_as(formats[0])
+    return _fullest(readings, found, folder)
+
+
+def _rivals(folder: Folder, found: LabelFiles, has_description: bool) -> list[str]:
+    """The formats that could be meant. Files that are for none of the images are no rival to those that are."""
+    formats = [each for each in found if each in FILE_READERS or any(folder.has_image(p.stem) for p in found[each])]
+    if has_description and "yolo" in formats and "voc" not in formats:
+        return ["yolo"]
+    return formats or list(found)
+
+
+def _fullest(readings: dict[str, Dataset], found: LabelFiles, folder: Folder) -> Dataset:
+    """With a fault if another reading disagrees."""
+    with_images = [format for format, dataset in readings.items() if any(i.path in folder for i in dataset.images)]
+    formats = with_images or list(readings)
     best = max(formats, key=lambda format: _fullness(readings[format]))
     for other in formats:
-        if other != best and (cause := difference(readings[best], readings[other])):
-            raise disagreement(best, other, cause)
+        if other != best and (cause := _disagreement(readings[best], readings[other])):
+            return with_fault(
+                readings[best],
+                f"{folder.root} has labels in two formats that disagree: {best}, such as {found[best][0]}, and "
+                f"{other}, such as {found[other][0]} ({cause.rstrip('.')}). {HOW_TO_STATE_FORMAT}.",
+            )
     return readings[best]
 
 
-def _fullness(dataset: Dataset) -> tuple[int, int, int]:
-    return len(dataset.images), len(dataset.splits), len(set(dataset.boxes.image.tolist()))
+def _fullness(dataset: Dataset) -> tuple[int, ...]:
+    labelled = len(set(dataset.boxes.image.tolist()))
+    return len(dataset.images), len(dataset.splits), labelled, len(dataset.ignored)
+
+
+def _disagreement(best: Dataset, other: Dataset) -> str | None:
+    """A fault that both have, as in a list of images, is none."""
+    known = set(faults_of(best))
+    return next((fault for fault in faults_of(other) if fault not in known), None) or difference(best, other)
 
 
 def _read(folder: Folder, format: str, found: LabelFiles, stated: Description) -> Dataset:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.data.formats.findings import Findings
-from bench.data.formats.folder import Folder, is_class_list, narrowed
+from bench.data.formats.folder import is_class_list, narrowed
 from bench.data.formats.layout import CLASS_LISTS
 from bench.data.formats.reading import Reading
 from bench.data.formats.records import Place
 from bench.errors import InputError
 from bench.files import read_lines
+
+type Levels = tuple[tuple[Path, ...], ...]  # lists of classes by folder, the nearest first
 
 
 class Classes(NamedTuple):
@@ -52,76 +54,90 @@ def united(lists: Sequence[Sequence[str]], findings: Findings) -> tuple[tuple[st
 
 
 def by_name(reading: Reading, names: Sequence[str], place: Place) -> Classes:
-    """For labels that name each box's class. Lists give the order, and without them it is that of the alphabet."""
-    if reading.description.names:
-        lists = [reading.description.names]
-    else:
-        by_path = _read_lists((path for path in reading.folder.files if path.name in CLASS_LISTS), reading)
-        reading.class_lists += by_path
-        lists = list(by_path.values())
-    count = Counter(names)
+    """For labels that name each box's class. A list gives the order, and without one it is that of the alphabet."""
     # The commonest spelling comes first, and so gives the class its name.
-    found = [name for name, _ in count.most_common()]
-    classes, labels = united([*lists, *([name] for name in found)], reading)
-    position = {name: int(own[0]) for name, own in zip(found, labels[len(lists) :], strict=True)}
-    if lists:
-        classes = classes[: max(own.max() for own in labels[: len(lists)]) + 1]
-        position = {name: label if label < len(classes) else -1 for name, label in position.items()}
-    else:
-        rank = {name: label for label, name in enumerate(sorted(classes))}
-        position = {name: rank[classes[label]] for name, label in position.items()}
-        classes = tuple(rank)
+    found = [name for name, _ in Counter(names).most_common()]
+    listed = reading.description.names or _listed_names(reading, found)
+    classes, (_, *labels) = united([listed, *([name] for name in found)], reading)
+    class_of = {name: classes[own[0]] for name, own in zip(found, labels, strict=True)}
+    classes = classes[: len(set(listed))] if listed else tuple(sorted(classes))
+    label_of = {name: label for label, name in enumerate(classes)}
+    position = {name: label_of.get(own, -1) for name, own in class_of.items()}
     label = np.fromiter(map(position.__getitem__, names), int, len(names))
     for row in np.flatnonzero(label < 0).tolist():
         reading.faults.append(f"{place(row)}: the class {names[row]!r} is not in the folder's list of classes.")
-    return Classes(classes, label, tuple(range(len(classes))) if lists else None)
+    return Classes(classes, label, tuple(range(len(classes))) if listed else None)
+
+
+def _listed_names(reading: Reading, found: list[str]) -> list[str]:
+    """The first list. The others add those of their names that the labels use."""
+    lists = _read_lists((path for path in reading.folder.files if path.name in CLASS_LISTS), reading)
+    reading.class_lists += lists
+    first, *others = list(lists.values()) or [[]]
+    unlisted = set(map(spelling, found)) - set(map(spelling, first))
+    added = {spelling(name): name for names in others for name in names if spelling(name) in unlisted}
+    return [*first, *added.values()]
 
 
 def numbered(reading: Reading, label_files: Iterable[Path | None]) -> tuple[tuple[str, ...], list[np.ndarray]] | None:
     """For labels that number their classes: the names and, for each file, where its numbers are among them."""
     folder, description = reading.folder, reading.description
     places = [folder.place(path).shared if path else None for path in label_files]
-    paths = [path for path in folder.files if is_class_list(path)]
-    nearest = {place: _nearest(place, paths, folder) for place in dict.fromkeys(places) if place is not None}
+    lists_in = defaultdict(list)
+    for path in filter(is_class_list, folder.files):
+        lists_in[folder.place(path).shared].append(path)
+    above = {place: _from_nearest(place, lists_in) for place in dict.fromkeys(places) if place is not None}
     if description.names and description.path:
         _refuse_repeats(description.names, description.path)
-        beside = (path for place, own in nearest.items() for path in own if _nearness(path, place, folder) >= 0)
-        for path, names in _read_lists(beside, reading).items():
+        nearest = (path for levels in above.values() if levels for path in levels[0])
+        for path, names in _read_lists(nearest, reading).items():
             _check_against(description.names, description.path, names, path, reading)
         return tuple(description.names), [np.arange(len(description.names))] * len(places)
 
-    lists = _read_lists((path for own in nearest.values() for path in own), reading)
+    anywhere = [path for paths in lists_in.values() for path in paths]
+    levels_of = {place: levels or (tuple(anywhere),) for place, levels in above.items()}
+    distinct = list(dict.fromkeys(levels_of.values()))
+    lists = _read_lists((path for levels in distinct for paths in levels for path in paths), reading)
     if not lists:
         return None
-    chosen = {
-        place: _longest([path for path in own if path in lists] or list(lists), lists, reading)
-        for place, own in nearest.items()
-    }
+    if not all(name.isdecimal() for names in lists.values() for name in names):  # then `0`, `1`, `2` name nothing
+        lists = {path: names for path, names in lists.items() if names != list(map(str, range(len(names))))}
+    chosen = {levels: _chosen(levels, lists, reading) for levels in distinct}
     # Train's list gives the order, since its files come first.
     used = list(dict.fromkeys(chosen.values()))
     reading.class_lists += used
     classes, labels = united([lists[path] for path in used], reading)
+    if len(classes) > max(map(len, labels)):
+        reading.notice("classes", "Lists that name different classes are joined by name", used)
     labels_of = dict(zip(used, labels, strict=True))
-    return classes, [labels[0] if place is None else labels_of[chosen[place]] for place in places]
+    by_place = {place: labels_of[chosen[levels]] for place, levels in levels_of.items()}
+    return classes, [labels[0] if place is None else by_place[place] for place in places]
 
 
-def _nearest(shared: tuple[str, ...], lists: list[Path], folder: Folder) -> list[Path]:
-    """The nearest lists above or beside the labels of a folder, or else all."""
-    return narrowed(lists, lambda path: _nearness(path, shared, folder))
+def _from_nearest(shared: tuple[str, ...], lists_in: dict[tuple[str, ...], list[Path]]) -> Levels:
+    """The lists beside the labels of a folder, and then those of each folder above."""
+    folders = (shared[:depth] for depth in range(len(shared), -1, -1))
+    return tuple(tuple(lists_in[folder]) for folder in folders if folder in lists_in)
 
 
-def _nearness(path: Path, shared: tuple[str, ...], folder: Folder) -> int:
-    own = folder.place(path).shared
-    return len(own) if shared[: len(own)] == own else -1
-
-
-def _longest(paths: list[Path], lists: dict[Path, list[str]], reading: Reading) -> Path:
-    """A labelling tool adds to its list as the work goes on, so one list may be the start of another."""
-    longest, *others = sorted(paths, key=lambda path: -len(lists[path]))
-    for other in others:
-        if list(map(spelling, lists[other])) != list(map(spelling, lists[longest][: len(lists[other])])):
+def _chosen(levels: Levels, lists: dict[Path, list[str]], reading: Reading) -> Path:
+    """The nearest list. A labelling tool adds to its list as the work goes on, so a longer one may continue it."""
+    readable = [own for paths in levels if (own := [path for path in paths if path in lists])] or [list(lists)]
+    nearest = narrowed(readable[0], lambda path: path.name in CLASS_LISTS)  # darknet's folder also has coco.names
+    longest = max(nearest, key=lambda path: len(lists[path]))
+    for other in readable[0]:
+        if _starts_with(lists[longest], lists[other]):
+            continue
+        if other in nearest:
             reading.faults.append(f"{longest} and {other} number the classes differently. Keep the right one.")
-    return longest
+        else:
+            reading.pass_over(f"The names in {longest} are used, and not those in", [other])
+    continuing = [path for paths in readable[1:] for path in paths if _starts_with(lists[path], lists[longest])]
+    return max([longest, *continuing], key=lambda path: len(lists[path]))
+
+
+def _starts_with(names: list[str], start: list[str]) -> bool:
+    return list(map(spelling, names[: len(start)])) == list(map(spelling, start))
 
 
 def _check_against(stated: list[str], description: Path, names: list[str], path: Path, reading: Reading) -> None:

@@ -50,7 +50,8 @@ def read(reading: Reading, read_file: FileReader, xview_crops: bool = False) -> 
         return Dataset("", (), (), Boxes.of([], [], [])), []
 
     names, labels = classes.united([part.classes for _, _, part in parts], reading)
-    locator = _Locator(reading, xview_crops)
+    named_in = {(split, image.path.name) for split, _, part in parts for image in part.images}
+    locator = _Locator(reading, named_in, xview_crops)
     rows: list[Row] = []
     tables = []
     for (split, path, part), label in zip(parts, labels, strict=True):
@@ -76,7 +77,7 @@ def read(reading: Reading, read_file: FileReader, xview_crops: bool = False) -> 
 
 
 def _are_files_stated(reading: Reading) -> bool:
-    stated = [path for paths in reading.description.splits.values() for path in paths]
+    stated = reading.description.places
     are_files = {path.suffix.lower() in SUFFIXES for path in stated}
     if len(are_files) > 1:
         raise InputError(f"{stated[0]}: give every split as a file of labels, or every split as a list or a folder.")
@@ -166,8 +167,10 @@ def _boxes_of(boxes: Boxes, positions: list[int], count: int) -> Boxes:
 
 
 class _Locator:
-    def __init__(self, reading: Reading, xview_crops: bool) -> None:
-        self.reading, self.folder, self.xview_crops = reading, reading.folder, xview_crops
+    def __init__(self, reading: Reading, named_in: set[tuple[str, str]], xview_crops: bool) -> None:
+        """`named_in` has each split with each file name that its labels give."""
+        self.reading, self.folder = reading, reading.folder
+        self.named_in, self.xview_crops = named_in, xview_crops
         self.splits_with_folders = {self.folder.place(path).split for path in self.folder.images} - {"all"}
         self.scenes: dict[Path, Image] = {}
 
@@ -191,11 +194,16 @@ class _Locator:
         return replace(image, fault=f"{fault} {path} is in the folder of another split." if path else fault)
 
     def _is_anothers(self, path: Path, name: Path, split: str) -> bool:
-        """Splits often number their images alike, so an absent `1.jpg` of val is not the `1.jpg` in `train`."""
+        """Splits often number their images alike, so an absent `1.jpg` of val is not the `1.jpg` that train names."""
         own = self.folder.place(path).split
         if own == split or not {own, split} <= set(SPLITS):
             return False
-        return split in self.splits_with_folders and len(name.parts) == 1
+        if split not in self.splits_with_folders or len(name.parts) > 1:
+            return False
+        if (own, name.name) in self.named_in:
+            return True
+        self.reading.notice("layout", f"Images in a {own} folder are in {split}, as their labels say", [path])
+        return False
 
     def _cut_from_xview(self, image: Image, crop: re.Match[str], labels: Path) -> Image:
         if not (path := self.folder.find(f"{crop[1]}.tif", labels, "all")):

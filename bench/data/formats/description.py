@@ -40,6 +40,10 @@ class Description:
     has_keypoints: bool = False
     findings: Findings = field(default_factory=Findings, compare=False)
 
+    @property
+    def places(self) -> list[Path]:
+        return [place for own in self.splits.values() for place in own]
+
     def overridden(self, options: "Description") -> "Description":
         return replace(self, format=options.format or self.format, splits=options.splits or self.splits)
 

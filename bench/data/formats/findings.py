@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from bench.data.dataset import Notice
+from bench.data.dataset import Dataset, Notice
 from bench.errors import InputError
 
 FAULT = "fault"  # the kind of the notice that lists what stops a dataset from being used
@@ -35,6 +36,11 @@ class Findings:
         """A notice without places."""
         self._places.setdefault((kind, message), [])
 
+    def include(self, other: "Findings") -> None:
+        self.faults += other.faults
+        for (kind, message), places in other._places.items():
+            self.notice(kind, message, places)
+
     @contextmanager
     def collecting(self) -> Iterator[None]:
         """An `InputError` ends the block, and becomes a fault."""
@@ -48,6 +54,18 @@ class Findings:
     @property
     def notices(self) -> tuple[Notice, ...]:
         found = [Notice(kind, message, places) for (kind, message), places in self._places.items()]
-        if faults := list(dict.fromkeys(self.faults)):
-            found.insert(0, Notice(FAULT, "Faults to mend before the dataset can be used", faults))
-        return tuple(found)
+        return (_notice_of(self.faults), *found) if self.faults else tuple(found)
+
+
+def faults_of(dataset: Dataset) -> list[str]:
+    notice = dataset.notice(FAULT)
+    return list(notice.places) if notice else []
+
+
+def with_fault(dataset: Dataset, fault: str) -> Dataset:
+    others = (notice for notice in dataset.notices if notice.kind != FAULT)
+    return replace(dataset, notices=(_notice_of([fault, *faults_of(dataset)]), *others))
+
+
+def _notice_of(faults: list[str]) -> Notice:
+    return Notice(FAULT, "Faults to mend before the dataset can be used", list(dict.fromkeys(faults)))

@@ -15,7 +15,9 @@ from bench.data.images import is_image
 from bench.errors import InputError
 from bench.files import files_below
 
-NOT_PHOTOGRAPHS = frozenset({"mask", "segmentationclass", "segmentationobject", "preview", "previews", "thumbnails"})
+NOT_PHOTOGRAPHS = frozenset(
+    {"mask", "segmentationclass", "segmentationobject", "preview", "previews", "thumbnails", "@eadir"}
+)
 WORKSPACE_FOLDERS = ("runs", "reports", "predictions", "data/cache", "data/prepared")
 WORKSPACE_SIGNS = ("data/cache", "reports/data", "runs/*/run.json")
 

@@ -10,6 +10,7 @@ from bench.data.formats.folder import Folder, Place, narrowed
 from bench.data.formats.layout import Sample
 from bench.data.formats.reading import Reading
 from bench.errors import InputError
+from bench.files import read_head
 
 type Preference = Callable[[Path, Folder], tuple[bool, ...]]  # among several label files of an image, the highest wins
 
@@ -26,6 +27,9 @@ def find_samples(reading: Reading, preference: Preference | None = None, backgro
     labelled_folders = {folder.place(path) for path in labels_of}
     images = [path for path in folder.images if folder.is_photograph(path) or folder.place(path) in labelled_folders]
     orphans = [path for path, labels in labels_of.items() if path is labels]
+    blank = {path: None for path in orphans if not folder.place(path).is_for_labels and not read_head(path).strip()}
+    reading.pass_over("Empty files without an image are left out", blank)
+    orphans = [path for path in orphans if path not in blank]
 
     samples = []
     for split, paths in splits.assign(reading, images, orphans, labels_of).items():
@@ -51,7 +55,7 @@ def find_samples(reading: Reading, preference: Preference | None = None, backgro
 def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]:
     """The label file of each image. One whose image is absent stands for itself."""
     folder = reading.folder
-    finder = _ImageFinder(folder)
+    finder = _ImageFinder(folder, set(reading.description.places))
     claims: dict[Path | tuple[str, str], list[Claim]] = defaultdict(list)
     for labels in reading.label_files:
         place = folder.place(labels)
@@ -70,9 +74,11 @@ def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]
     for own in (own for own in claims.values() if len(own) > 1):
         best = max(own, key=lambda claim: claim.rank)
         rivals |= {claim.labels.parent: best.labels.parent for claim in own if claim.rank < best.rank}
+    beaten = defaultdict(list)
+    for path in reading.label_files if rivals else ():
+        beaten[path.parent].append(path)
     for rival, winner in rivals.items():
-        reason = f"The labels in {winner} are read, and not those for the same images in {rival}"
-        reading.pass_over(reason, (path for path in reading.label_files if path.parent == rival))
+        reading.pass_over(f"The labels in {winner} are read, and not those for the same images in {rival}", beaten[rival])
 
     labels_of = {}
     for key, own in claims.items():
@@ -90,8 +96,8 @@ def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]
 class _ImageFinder:
     """Finds a label file's image: beside it or in the parallel folder or, if there is no such folder, in any."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+    def __init__(self, folder: Folder, stated: set[Path]) -> None:
+        self.folder, self.stated = folder, stated
         self.image_places = {folder.place(path) for path in folder.images if folder.is_photograph(path)}
         self.parallel = {place.shared for place in self.image_places}
         self.nearest: dict[Place, set[tuple[str, ...]]] = {}
@@ -105,10 +111,14 @@ class _ImageFinder:
             named = named or [path for path in folder.named(labels.stem) if _may_pair(place, folder.place(path))]
         if len(named) > 1:
             named = narrowed(sorted(named), lambda path: path.stem == labels.stem)
+            named = narrowed(named, lambda path: not self.stated.isdisjoint(path.parents))
             named = narrowed(named, folder.is_photograph)
             named = narrowed(named, lambda path: _likeness(place, folder.place(path)))
         if len(named) > 1:
-            raise InputError(f"{named[0]} and {named[1]} would share one label file, {labels}. Keep one.")
+            raise InputError(
+                f"{named[0]} and {named[1]} would share one label file, {labels}. "
+                "Keep one, or state the folders to read with --train, --val and --test."
+            )
         return named[0] if named else None
 
     def _nearest(self, place: Place) -> set[tuple[str, ...]]:

@@ -13,6 +13,7 @@ from bench.data.formats.layout import Layout, Sample
 from bench.data.formats.records import Id
 
 OTHER_FILES = "Other files"
+OTHER_IMAGES = (".avif", ".dng", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".mpo", ".pgm", ".ppm")
 
 
 class Reading(Findings):
@@ -22,9 +23,7 @@ class Reading(Findings):
         self.class_lists: list[Path] = []
         self.split_lists: dict[str, list[Path]] = {}
         self._reasons: dict[Path, str] = {}
-        self.faults += description.findings.faults
-        for notice in description.findings.notices[bool(self.faults) :]:
-            self.notice(*notice)
+        self.include(description.findings)
 
     def pass_over(self, reason: str, paths: Iterable[Path], quietly: bool = False) -> None:
         """A file keeps the first reason that it is given."""
@@ -42,6 +41,8 @@ class Reading(Findings):
         self.pass_over("Images that are in no split are left out", filter(folder.is_photograph, unused_images))
         self.pass_over("Masks, and other images outside the folders of images, are left out", unused_images)
         self.pass_over("Label files that are in no split are left out", (p for p in self.label_files if p not in used))
+        unreadable = (path for path in folder.files if path.name.lower().endswith(OTHER_IMAGES))
+        self.pass_over("Images that are no JPEG, PNG, TIFF, BMP or WebP by their suffix are left out", unreadable)
         self.pass_over(OTHER_FILES, (path for path in folder.files if path not in used), quietly=True)
 
         passed_over: dict[str, list[Path]] = {}

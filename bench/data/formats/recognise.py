@@ -1,14 +1,15 @@
 """Finds the layout of a file or folder, and reads it in the format that it has."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bench.data.dataset import Dataset, Notice
 from bench.data.formats import collected, description, detection, splits
-from bench.data.formats.choosing import FILE_FORMATS, FILE_READERS, best_reading
+from bench.data.formats.choosing import FILE_FORMATS, FILE_READERS, LabelFiles, best_reading
 from bench.data.formats.description import Description, StatedSplits
-from bench.data.formats.findings import FAULT, Faults, Findings
+from bench.data.formats.findings import Faults, Findings, faults_of, with_fault
 from bench.data.formats.folder import Folder
 from bench.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS, SPLIT_WORDS, words
 from bench.data.formats.plausibility import doubts_about_classes
@@ -17,12 +18,13 @@ from bench.errors import InputError
 from bench.files import read_lines
 
 VERSION = 2  # of the rules by which a folder is read; raise it when the same files may give other data
+HOW_TO_FOLLOW = "To follow the file, name it in place of the folder"
 
 
 def read(path: Path, format: str | None = None, splits: StatedSplits | None = None, published: bool = False) -> Dataset:
     """As `examine`, but a fault is an error."""
     dataset = examine(path, format, splits, published)
-    faults = list(notice.places) if (notice := dataset.notice(FAULT)) else []
+    faults = faults_of(dataset)
     if dataset.layout and dataset.layout.format == "yolo":  # its boxes are shares of the image's size
         faults += [image.fault for image in dataset.images if image.fault and not image.width]
     if faults:
@@ -66,7 +68,7 @@ def _described(path: Path, format: str | None, stated_splits: StatedSplits | Non
     root = description.root_of(path)
     options = description.from_options(root, format, stated_splits)
     stated = description.read(path, is_named=True, with_splits=not options.splits).overridden(options)
-    places = [place for places in stated.splits.values() for place in places]
+    places = stated.places
     is_used = not places or any(place.is_relative_to(root.resolve()) or place.is_file() for place in places)
     folder = Folder(root, is_used)
     stated = _within(folder, stated)
@@ -91,31 +93,67 @@ def _folder(path: Path, format: str | None, stated_splits: StatedSplits | None, 
     found_files = [] if published else [each for each in folder.files if description.is_description(each)]
     own = _own_description([each for each in found_files if each.parent == root], folder, options)
 
-    found = _label_files(folder, own.overridden(options))
+    stated = own.overridden(options)
+    found = _label_files(folder, stated)
     if not found and own.findings.faults:
         raise Faults(own.findings.faults)
-    dataset = best_reading(folder, found, own.overridden(options), _for_other_formats(own, options))
-    assert dataset.layout
-    if unfollowed := [str(each) for each in found_files if each != dataset.layout.description]:
-        message = "Descriptions that are not followed; to follow one, name it in place of the folder"
-        dataset = dataset.with_notices(Notice("layout", message, unfollowed))
-    return replace(dataset, name=path.resolve().name)
+    dataset = best_reading(folder, found, stated, _for_other_formats(own, options))
+    if own.splits and not own.format and not folder.outside:
+        dataset = _held_against_the_folder(dataset, folder, found, options)
+    return replace(_with_unfollowed(dataset, found_files), name=path.resolve().name)
 
 
 def _own_description(paths: list[Path], folder: Folder, options: Description) -> Description:
     """That of the folder. Its faults count only if it turns out to apply."""
-    try:
-        first, *others = [description.read(path, False, not options.splits) for path in paths] or [Description()]
+    findings = Findings()
+    with findings.collecting():
+        candidates = [description.read(path, is_named=False, with_splits=not options.splits) for path in paths]
+        telling = [each for each in candidates if each.names or each.splits]
+        first, *others = telling or candidates or [Description()]
         for other in others:
             if replace(other, path=first.path) != first:
-                raise InputError(
-                    f"{first.path} and {other.path} both describe a dataset. Name the file in place of the folder."
-                )
-    except InputError as error:
-        findings = Findings()
-        findings.faults.append(str(error))
-        return Description(findings=findings)
-    return _within(folder, first)
+                raise InputError(f"{first.path} and {other.path} both describe a dataset. Name the file in place of the folder.")
+        return _within(folder, first)
+    return Description(findings=findings)
+
+
+def _held_against_the_folder(described: Dataset, folder: Folder, found: LabelFiles, options: Description) -> Dataset:
+    """Beside labels that are not YOLO's, a data.yaml may be a leftover, so it must not change the folder's splits."""
+    layout = described.layout
+    if not layout or not layout.description or layout.format == "yolo" or faults_of(described):
+        return described
+    options = replace(options, format=options.format or layout.format)
+    try:
+        plain = best_reading(folder, found, options, options)
+    except InputError:
+        return described
+    if faults_of(plain) or len(plain.splits) < 2:
+        return described
+    for split in described.splits:
+        one, other = ({image.path for image in each.images if image.split == split} for each in (described, plain))
+        if one != other:
+            return with_fault(
+                described,
+                f"{layout.description} and the lists or folders of {folder.root} give different {split} splits. "
+                f"{HOW_TO_FOLLOW}, or give it 'format: {layout.format}'. Otherwise move it away.",
+            )
+    return plain
+
+
+def _with_unfollowed(dataset: Dataset, descriptions: list[Path]) -> Dataset:
+    """One that lies deeper in the folder must not be the only thing that tells val from train."""
+    assert dataset.layout
+    root = dataset.layout.root.resolve()
+    unfollowed = [path for path in descriptions if path != dataset.layout.description]
+    for path in unfollowed if dataset.splits == ["all"] else ():
+        with suppress(InputError):
+            stated = description.read(path, is_named=False)
+            if len(stated.splits) > 1 and all(place.is_relative_to(root) for place in stated.places):
+                return with_fault(dataset, f"{path} gives splits, and the folder by itself has none. {HOW_TO_FOLLOW}.")
+    if not unfollowed:
+        return dataset
+    message = "Descriptions that are not followed; to follow one, name it in place of the folder"
+    return dataset.with_notices(Notice("layout", message, list(map(str, unfollowed))))
 
 
 def _for_other_formats(own: Description, options: Description) -> Description:
@@ -138,10 +176,11 @@ def _within(folder: Folder, stated: Description) -> Description:
         return place
 
     located = {split: [spelled(place) for place in places] for split, places in stated.splits.items()}
-    for place in (place for places in located.values() for place in places):
+    stated = replace(stated, splits=located, labels=stated.labels and spelled(stated.labels))
+    for place in stated.places:
         if place.is_file() and place.suffix.lower() not in collected.SUFFIXES:
             _reach_listed(folder, place)
-    return replace(stated, splits=located, labels=stated.labels and spelled(stated.labels))
+    return stated
 
 
 def _reach_listed(folder: Folder, list_file: Path) -> None:
@@ -152,7 +191,7 @@ def _reach_listed(folder: Folder, list_file: Path) -> None:
                 folder.reach(image.parent)
 
 
-def _label_files(folder: Folder, stated: Description) -> dict[str, list[Path]]:
+def _label_files(folder: Folder, stated: Description) -> LabelFiles:
     if not stated.splits:
         for path in splits.possible_lists(folder):
             if path.parent == folder.root and path.stem.lower() in SPLIT_WORDS:

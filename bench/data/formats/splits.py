@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
-from bench.data.formats.detection import lists_images
+from bench.data.formats.detection import first_cell, lists_images
 from bench.data.formats.folder import Folder, Place, is_class_list, narrowed
 from bench.data.formats.layout import SPLIT_WORDS, SPLITS, split_named, words
 from bench.data.formats.reading import Reading
@@ -153,6 +153,9 @@ def _chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Sp
     with_lists = {path.parent for path in plain if lists_images(path, folder) or not folder.images}
     plain = [path for path in plain if path.parent in with_lists]
 
+    if any(path.parent != folder.root for path in usual):  # beside VOC's lists, a `test.txt` may be anything
+        usual = [path for path in usual if path.parent != folder.root or lists_images(path, folder)]
+
     chosen: Splits = {}
     if usual:
         chosen = _one_for_each_split(usual, reading, absent, must_agree=True)
@@ -215,14 +218,14 @@ def _listed(path: Path, split: str, folder: Folder, absent: list[Path], faults: 
     found = []
     for number, line in read_lines(path):
         try:
-            image = folder.find(line, path, split)
+            image = folder.find(line, path, split) or folder.find(first_cell(line), path, split)
         except InputError as error:
             faults.append(f"{path}, line {number}: {error}")
             continue
         if image:
             found.append(image)
             continue
-        name = Path(line.replace("\\", "/"))
+        name = Path(first_cell(line).replace("\\", "/"))
         stand_ins = absent_by_name.get(name.name) or absent_by_name.get(name.stem, [])
         stand_ins = narrowed(stand_ins, lambda each: folder.place(each).split == split)
         if len(stand_ins) == 1:

@@ -36,7 +36,10 @@ def located(
     # If the set was moved, all of its paths lost the same start. A path that alone did leads to another set.
     origins = {found.dropped for entry, found in moved.items() if found and not written[entry].exists()}
     origins -= {(), (root.resolve().name,)}
-    was_moved = len(origins) < 2 and not any(place.exists() for place in written.values())
+    in_place = {split for split, entry in entries if written[entry].exists()}
+    # Users who point train and val at a machine's own folder often leave test as it was.
+    lost_both = {"train", "val"} <= {split for split, _ in entries} - in_place
+    was_moved = len(origins) < 2 and (lost_both or not in_place)
 
     splits: dict[str, list[Path]] = {}
     for split, entry in entries:
@@ -53,8 +56,8 @@ def located(
             place = here.path
         if place.exists():
             splits.setdefault(split, []).append(place)
-        elif split == "test":
-            findings.notice("unused", f"The test split {entry!r} does not exist and is left out", [description])
+        elif split == "test" or (is_roboflows and entry == "../valid/images"):  # Roboflow writes it in any case
+            findings.notice("unused", f"The {split} split {entry!r} does not exist and is left out", [description])
         else:
             findings.faults.append(f"{said} does not exist, as written or below {root}.")
     return splits
