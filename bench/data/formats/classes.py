@@ -94,10 +94,11 @@ def numbered(reading: Reading, label_files: Iterable[Path | None]) -> tuple[tupl
             _check_against(description.names, description.path, names, path, reading)
         return tuple(description.names), [np.arange(len(description.names))] * len(places)
 
-    anywhere = [path for paths in lists_in.values() for path in paths]
-    levels_of = {place: levels or (tuple(anywhere),) for place, levels in above.items()}
-    distinct = list(dict.fromkeys(levels_of.values()))
-    lists = _read_lists((path for levels in distinct for paths in levels for path in paths), reading)
+    distinct = list(dict.fromkeys(above.values()))
+    wanted = [path for levels in distinct for paths in levels for path in paths]
+    if not all(distinct):  # with no list above the labels, any will do, but for the one that comes with weights
+        wanted += [path for paths in lists_in.values() for path in paths if path.name != "coco.names"]
+    lists = _read_lists(wanted, reading)
     if not lists:
         return None
     if not all(name.isdecimal() for names in lists.values() for name in names):  # then `0`, `1`, `2` name nothing
@@ -110,7 +111,7 @@ def numbered(reading: Reading, label_files: Iterable[Path | None]) -> tuple[tupl
     if len(classes) > max(map(len, labels)):
         reading.notice("classes", "Lists that name different classes are joined by name", used)
     labels_of = dict(zip(used, labels, strict=True))
-    by_place = {place: labels_of[chosen[levels]] for place, levels in levels_of.items()}
+    by_place = {place: labels_of[chosen[levels]] for place, levels in above.items()}
     return classes, [labels[0] if place is None else by_place[place] for place in places]
 
 

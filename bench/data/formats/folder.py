@@ -15,6 +15,9 @@ from bench.data.images import is_image
 from bench.errors import InputError
 from bench.files import files_below
 
+type Folders = tuple[str, ...]
+
+FEW = 8  # folders with an image of one name; more are narrowed by an index before they are compared
 NOT_PHOTOGRAPHS = frozenset(
     {"mask", "segmentationclass", "segmentationobject", "preview", "previews", "thumbnails", "@eadir"}
 )
@@ -25,8 +28,8 @@ WORKSPACE_SIGNS = ("data/cache", "reports/data", "runs/*/run.json")
 class Place(NamedTuple):
     """What a file's folders say about it."""
 
-    folders: tuple[str, ...]
-    shared: tuple[str, ...]  # without `images`, `labels` and the like: what an image and its labels have in common
+    folders: Folders
+    shared: Folders  # without `images`, `labels` and the like: what an image and its labels have in common
     split: str
     is_for_images: bool
     is_for_labels: bool
@@ -38,12 +41,15 @@ class Folder:
         """Unless the root `is_used`, only what is added later counts."""
         self.root, self.is_used = root, is_used
         self.files: list[Path] = []
-        self.outside: list[Path] = []
+        self.outside: dict[Path, None] = {}  # in the order in which they were reached
         self.images: list[Path] = []
         self.has_image_folders = False
         self._places: dict[Path, Place] = {}
-        self._by_name: dict[str, dict[tuple[str, ...], list[Path]]] = defaultdict(dict)
-        self._image_folder_names: set[str] = set()
+        self._by_name: dict[str, dict[Folders, list[Path]]] = defaultdict(dict)
+        # Every sequence may have a frame of one name, so the folders of images are indexed too.
+        self._by_ending: dict[Folders, set[Folders]] = defaultdict(set)
+        self._by_start: dict[Folders, set[Folders]] = defaultdict(set)
+        self._searched: set[Path] = set()  # for class lists, beyond the root
         if is_used:
             self._add(_without_workspace(root, files_below(root)), len(root.parts))
 
@@ -56,13 +62,15 @@ class Folder:
             if is_image(path):
                 self.images.append(path)
                 self.has_image_folders |= place.is_for_images and depth > 0
-                self._image_folder_names.update(place.shared[-1:])
+                for cut in range(len(place.shared)):
+                    self._by_ending[place.shared[cut:]].add(place.shared)
+                    self._by_start[place.shared[: cut + 1]].add(place.shared)
                 for name in (path.stem, path.name):
-                    self._by_name[_folded(name)].setdefault(place.shared, []).append(path)
+                    self._by_name[folded(name)].setdefault(place.shared, []).append(path)
 
     def reach(self, directory: Path) -> None:
         """Add a folder of images that lies beyond the root, with its parallel folders of labels and its class lists."""
-        if any(directory.is_relative_to(each) for each in self.outside):
+        if any(each in self.outside for each in (directory, *directory.parents)):
             return
         found, parts = [directory], directory.parts
         roles = [index for index, part in enumerate(parts) if part.lower() in IMAGE_FOLDERS]
@@ -75,9 +83,11 @@ class Folder:
             if split_in((top.name,)) != "all":
                 above.append(top.parent)
         for each in filter(Path.is_dir, found):
-            self.outside.append(each)
+            self.outside[each] = None
             self._add(files_below(each), 0)
-        self._add((path for each in above for path in sorted(each.glob("*")) if is_class_list(path)), 0)
+        for each in (each for each in above if each not in self._searched):
+            self._searched.add(each)
+            self._add(filter(is_class_list, sorted(each.glob("*"))), 0)
 
     def __contains__(self, path: Path) -> bool:
         return path in self._places
@@ -91,11 +101,11 @@ class Folder:
         return not place.is_for_masks and (place.is_for_images or not self.has_image_folders)
 
     def has_image(self, name: str) -> bool:
-        return _folded(name) in self._by_name
+        return folded(name) in self._by_name
 
-    def named(self, name: str, shared: tuple[str, ...] | None = None) -> list[Path]:
+    def named(self, name: str, shared: Folders | None = None) -> list[Path]:
         """The images with this name, with or without the suffix. Case counts only where it tells two apart."""
-        by_folder = self._by_name.get(_folded(name), {})
+        by_folder = self._by_name.get(folded(name), {})
         matches = by_folder.get(shared, []) if shared is not None else [p for own in by_folder.values() for p in own]
         return narrowed(matches, lambda path: name in (path.stem, path.name))
 
@@ -122,7 +132,10 @@ class Folder:
         path = Path(os.path.normpath(path.absolute()))
         if self.is_used and (inside := self.inside(path)):
             return inside
-        copies = (each for each in self.named(path.name) if is_own_list and each.is_relative_to(self.root))
+        namesakes = self._ending_as(path.name, _place(path.parts[:-1]))
+        if not namesakes and len(self._by_name.get(folded(path.name), ())) <= FEW:
+            namesakes = self.named(path.name)
+        copies = (each for each in namesakes if is_own_list and each.is_relative_to(self.root))
         return None if any(filecmp.cmp(each, path) for each in copies) else path
 
     def find(self, entry: str, source: Path, split: str) -> Path | None:
@@ -132,10 +145,12 @@ class Folder:
             return written
         said = _place(tuple(folders))
         matches: list[Path] = []
-        if not self.outside:  # every sequence may have a frame of this name, so look first where the entry says
+        if not self.outside:
             endings = (said.shared[start:] for start in range(len(said.shared)))
             matches = next(filter(None, (self.named(name, ending) for ending in endings)), [])
-        matches = matches or [path for path in self.named(name) if not self._contradicts(said, self.place(path))]
+        if not matches:
+            namesakes = self._likely(name, said, source)
+            matches = [path for path in namesakes if not self._contradicts(said, self.place(path))]
         if len(matches) > 1:
             if self.outside:
                 is_inside = source.is_relative_to(self.root)
@@ -148,13 +163,32 @@ class Folder:
             raise InputError(f"{entry!r} could be {matches[0]} or {matches[1]}.")
         return matches[0] if matches else None
 
+    def _likely(self, name: str, said: Place, source: Path) -> list[Path]:
+        """The images of this name or, of many, those that the entry's folders or else the source's point to."""
+        if len(self._by_name.get(folded(name), ())) <= FEW:
+            return self.named(name)
+        own = self.place(source).shared
+        starts = (self._by_start.get(own[:depth], ()) for depth in range(len(own), 0, -1))
+        return self._ending_as(name, said) or self._in_first(name, starts) or self.named(name)
+
+    def _ending_as(self, name: str, said: Place) -> list[Path]:
+        return self._in_first(name, (self._by_ending.get(said.shared[cut:], ()) for cut in range(len(said.shared))))
+
+    def _in_first(self, name: str, groups: Iterable[Iterable[Folders]]) -> list[Path]:
+        """The images of this name in the first group of folders that has any."""
+        holders = self._by_name.get(folded(name), {}).keys()
+        found = next(filter(None, (holders & group for group in groups)), ())
+        return [path for shared in sorted(found) for path in self.named(name, shared)]
+
     def _contradicts(self, said: Place, found: Place) -> bool:
-        """An absent `val/1.jpg` or `flight2/1.jpg` is not `train/1.jpg` or `flight1/1.jpg`."""
-        if said.shared[-1:] == found.shared[-1:] or not said.shared or not found.shared:
+        """An absent `val/1.jpg` or `flight2/rgb/1.jpg` is not `train/1.jpg` or `flight1/rgb/1.jpg`."""
+        common = _common_start(said.shared[::-1], found.shared[::-1])
+        if common in (len(said.shared), len(found.shared)):
             return False
-        if "all" not in (said.split, found.split) and said.split != found.split:
+        if not common and "all" not in (said.split, found.split) and said.split != found.split:
             return True
-        return said.shared[-1] in self._image_folder_names and said.shared[-1] not in found.shared
+        ending = said.shared[-common - 1 :]
+        return ending in self._by_ending and ending[0] not in found.shared
 
 
 def narrowed[T](candidates: list[T], merit: Callable[[T], int]) -> list[T]:
@@ -172,7 +206,7 @@ def is_class_list(path: Path) -> bool:
 
 
 @cache
-def _place(folders: tuple[str, ...]) -> Place:
+def _place(folders: Folders) -> Place:
     lower = {folder.lower() for folder in folders}
     return Place(
         folders,
@@ -184,7 +218,7 @@ def _place(folders: tuple[str, ...]) -> Place:
     )
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """Windows ignores case, and macOS stores accents apart from their letters."""
     return unicodedata.normalize("NFC", name).lower()
 

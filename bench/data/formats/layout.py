@@ -93,8 +93,14 @@ def split_named(stem: str) -> str | None:
 @cache
 def split_in(folders: tuple[str, ...]) -> str:
     """The split that the innermost folder such as `train2017` or `VisDrone2019-DET-test-dev` names, or else `all`."""
-    for folder in reversed(folders):
-        telling = [word for word in words(folder) if word not in FILLERS]
-        if telling and telling[-1] in SPLIT_WORDS:
-            return SPLIT_WORDS[telling[-1]]
-    return "all"
+    endings = (telling[-1] for folder in reversed(folders) if (telling := _telling_words(folder)))
+    return next((SPLIT_WORDS[word] for word in endings if word in SPLIT_WORDS), "all")
+
+
+def plain_split_in(folders: tuple[str, ...]) -> str:
+    """As `split_in`, among the folders whose names say nothing else."""
+    return split_in(tuple(folder for folder in folders if len(_telling_words(folder)) == 1))
+
+
+def _telling_words(folder: str) -> list[str]:
+    return [word for word in words(folder) if word not in FILLERS]

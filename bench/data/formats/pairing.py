@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.data.formats import splits
-from bench.data.formats.folder import Folder, Place, narrowed
+from bench.data.formats.folder import Folder, Folders, Place, narrowed
 from bench.data.formats.layout import Sample
 from bench.data.formats.reading import Reading
 from bench.errors import InputError
@@ -55,8 +56,10 @@ def find_samples(reading: Reading, preference: Preference | None = None, backgro
 def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]:
     """The label file of each image. One whose image is absent stands for itself."""
     folder = reading.folder
-    finder = _ImageFinder(folder, set(reading.description.places))
+    finder = _ImageFinder(reading)
     claims: dict[Path | tuple[str, str], list[Claim]] = defaultdict(list)
+    # A second set of labels goes as a whole, so that no image takes its boxes from there while the others do not.
+    rivals: dict[Path, Path] = {}  # for a folder of labels, the one that is read in its place
     for labels in reading.label_files:
         place = folder.place(labels)
         try:
@@ -65,24 +68,25 @@ def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]
             reading.faults.append(str(error))
             continue
         is_parallel = image is not None and folder.place(image).shared == place.shared
+        if image and not is_parallel and not preference and (own := finder.own_labels(image)):
+            rivals[labels.parent] = own
         rank = (*preference(labels, folder), is_parallel) if preference else (is_parallel,)
         absent = (place.split, labels.stem) if preference else labels
         claims[image or absent].append(Claim(rank, labels))
 
-    # A second set of labels goes as a whole, so that no image takes its boxes from there while the others do not.
-    rivals: dict[Path, Path] = {}
-    for own in (own for own in claims.values() if len(own) > 1):
-        best = max(own, key=lambda claim: claim.rank)
-        rivals |= {claim.labels.parent: best.labels.parent for claim in own if claim.rank < best.rank}
+    for rivalling in (each for each in claims.values() if len(each) > 1):
+        best = max(rivalling, key=lambda claim: claim.rank)
+        rivals |= {claim.labels.parent: best.labels.parent for claim in rivalling if claim.rank < best.rank}
     beaten = defaultdict(list)
     for path in reading.label_files if rivals else ():
         beaten[path.parent].append(path)
     for rival, winner in rivals.items():
-        reading.pass_over(f"The labels in {winner} are read, and not those for the same images in {rival}", beaten[rival])
+        reason = f"The labels in {winner} are read, and not those for the same images in {rival}"
+        reading.pass_over(reason, beaten[rival])
 
     labels_of = {}
-    for key, own in claims.items():
-        paths = [claim.labels for claim in own if not rivals or claim.labels.parent not in rivals]
+    for key, rivalling in claims.items():
+        paths = [claim.labels for claim in rivalling if not rivals or claim.labels.parent not in rivals]
         if len(paths) > 1:
             reading.faults.append(
                 f"{paths[0]} and {paths[1]} label the same image. "
@@ -96,24 +100,34 @@ def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]
 class _ImageFinder:
     """Finds a label file's image: beside it or in the parallel folder or, if there is no such folder, in any."""
 
-    def __init__(self, folder: Folder, stated: set[Path]) -> None:
-        self.folder, self.stated = folder, stated
-        self.image_places = {folder.place(path) for path in folder.images if folder.is_photograph(path)}
-        self.parallel = {place.shared for place in self.image_places}
-        self.nearest: dict[Place, set[tuple[str, ...]]] = {}
+    def __init__(self, reading: Reading) -> None:
+        folder = self.folder = reading.folder
+        self.stated = set(reading.description.places)
+        places = {folder.place(path) for path in folder.images if folder.is_photograph(path)}
+        self.parallel = {place.shared for place in places}
+        self.places_with: dict[str, list[Place]] = defaultdict(list)  # by the name of any of their folders
+        for place in places:
+            for name in set(place.shared):
+                self.places_with[name].append(place)
+        self.label_folders: dict[Folders, Path] = {}
+        for path in reading.label_files:
+            shared = folder.place(path).shared
+            if shared not in self.label_folders and folder.named(path.stem, shared):
+                self.label_folders[shared] = path.parent
+        # Every sequence may have a frame of one name, so no search is made twice.
+        self._elsewhere = cache(self._search_elsewhere)
+        self._nearest = cache(self._search_nearest)
+
+    def own_labels(self, image: Path) -> Path | None:
+        """The folder of labels that is parallel to the image's."""
+        return self.label_folders.get(self.folder.place(image).shared)
 
     def image_for(self, labels: Path) -> Path | None:
-        folder, place = self.folder, self.folder.place(labels)
-        named = folder.named(labels.stem, place.shared)
+        place = self.folder.place(labels)
+        named = self._best(self.folder.named(labels.stem, place.shared), labels.stem, place)
         if not named and place.shared not in self.parallel:
-            # Every sequence may have a frame of this name, so look first in the folders that are most like this one.
-            named = [path for shared in self._nearest(place) for path in folder.named(labels.stem, shared)]
-            named = named or [path for path in folder.named(labels.stem) if _may_pair(place, folder.place(path))]
-        if len(named) > 1:
-            named = narrowed(sorted(named), lambda path: path.stem == labels.stem)
-            named = narrowed(named, lambda path: not self.stated.isdisjoint(path.parents))
-            named = narrowed(named, folder.is_photograph)
-            named = narrowed(named, lambda path: _likeness(place, folder.place(path)))
+            telling = tuple(name for name in place.shared if name in self.places_with)
+            named = self._elsewhere(labels.stem, place._replace(folders=(), shared=telling))
         if len(named) > 1:
             raise InputError(
                 f"{named[0]} and {named[1]} would share one label file, {labels}. "
@@ -121,11 +135,26 @@ class _ImageFinder:
             )
         return named[0] if named else None
 
-    def _nearest(self, place: Place) -> set[tuple[str, ...]]:
-        if place not in self.nearest:
-            others = [other for other in self.image_places if _may_pair(place, other)]
-            self.nearest[place] = {other.shared for other in narrowed(others, lambda other: _likeness(place, other))}
-        return self.nearest[place]
+    def _search_elsewhere(self, stem: str, place: Place) -> list[Path]:
+        folder = self.folder
+        named = [path for shared in self._nearest(place) for path in folder.named(stem, shared)]
+        named = named or [path for path in folder.named(stem) if _may_pair(place, folder.place(path))]
+        named = self._best(named, stem, place)
+        are_taken = len(named) > 1 and all(map(self.own_labels, named))  # so these labels are for an absent image
+        return [] if are_taken else named
+
+    def _search_nearest(self, place: Place) -> set[Folders]:
+        sharing = min((self.places_with[name] for name in place.shared), key=len, default=[])
+        others = [other for other in sharing if _may_pair(place, other)]
+        return {other.shared for other in narrowed(others, lambda other: _likeness(place, other))}
+
+    def _best(self, named: list[Path], stem: str, place: Place) -> list[Path]:
+        if len(named) < 2:
+            return named
+        named = narrowed(sorted(named), lambda path: path.stem == stem)
+        named = narrowed(named, lambda path: not self.stated.isdisjoint(path.parents))
+        named = narrowed(named, self.folder.is_photograph)
+        return narrowed(named, lambda path: _likeness(place, self.folder.place(path)))
 
 
 def _may_pair(labels: Place, images: Place) -> bool:

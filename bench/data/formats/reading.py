@@ -8,7 +8,7 @@ from bench.data import images
 from bench.data.dataset import Dataset, Image
 from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings
-from bench.data.formats.folder import Folder
+from bench.data.formats.folder import Folder, folded
 from bench.data.formats.layout import Layout, Sample
 from bench.data.formats.records import Id
 
@@ -82,8 +82,9 @@ def check_file_name(stated: str | None, sample: Sample, reading: Reading) -> Non
     """Labels often keep an image's old name. It matters only if another image has that name now."""
     if not stated or not sample.image or stated == sample.image.name:
         return
-    named = reading.folder.named(stated.strip().replace("\\", "/").rpartition("/")[2])
-    if named and all(path.stem.lower() != sample.image.stem.lower() for path in named):
+    name = stated.strip().replace("\\", "/").rpartition("/")[2]
+    is_own = folded(sample.image.stem) in (folded(name), folded(name.rpartition(".")[0]))
+    if not is_own and reading.folder.has_image(name):
         message = "Label files that name another image are used for the image of their own name"
         reading.notice("other image", message, [f"{sample.labels} names {stated}"])
 

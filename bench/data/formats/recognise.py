@@ -112,7 +112,9 @@ def _own_description(paths: list[Path], folder: Folder, options: Description) ->
         first, *others = telling or candidates or [Description()]
         for other in others:
             if replace(other, path=first.path) != first:
-                raise InputError(f"{first.path} and {other.path} both describe a dataset. Name the file in place of the folder.")
+                raise InputError(
+                    f"{first.path} and {other.path} both describe a dataset. Name the file in place of the folder."
+                )
         return _within(folder, first)
     return Description(findings=findings)
 
@@ -127,7 +129,7 @@ def _held_against_the_folder(described: Dataset, folder: Folder, found: LabelFil
         plain = best_reading(folder, found, options, options)
     except InputError:
         return described
-    if faults_of(plain) or len(plain.splits) < 2:
+    if faults_of(plain) or len(plain.splits) < 2 or "train" not in plain.splits:
         return described
     for split in described.splits:
         one, other = ({image.path for image in each.images if image.split == split} for each in (described, plain))
@@ -137,7 +139,7 @@ def _held_against_the_folder(described: Dataset, folder: Folder, found: LabelFil
                 f"{layout.description} and the lists or folders of {folder.root} give different {split} splits. "
                 f"{HOW_TO_FOLLOW}, or give it 'format: {layout.format}'. Otherwise move it away.",
             )
-    return plain
+    return described if plain.splits == described.splits else plain
 
 
 def _with_unfollowed(dataset: Dataset, descriptions: list[Path]) -> Dataset:

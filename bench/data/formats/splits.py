@@ -1,15 +1,15 @@
 """Which split each image is in: by what the user states, or else by lists, or else by folders."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.detection import first_cell, lists_images
-from bench.data.formats.folder import Folder, Place, is_class_list, narrowed
-from bench.data.formats.layout import SPLIT_WORDS, SPLITS, split_named, words
+from bench.data.formats.folder import Folder, Folders, Place, is_class_list, narrowed
+from bench.data.formats.layout import SPLIT_WORDS, SPLITS, plain_split_in, split_named, words
 from bench.data.formats.reading import Reading
 from bench.errors import InputError
 from bench.files import read_head, read_lines
@@ -28,10 +28,13 @@ def assign(reading: Reading, images: list[Path], absent: list[Path], labels_of: 
     by_folder = _by_folder([*images, *absent], labels_of, reading.folder)
     if lists := _chosen_lists(reading, absent, has_folders="all" not in by_folder):
         listed = _completed(_from_sources(reading, lists, images, absent), reading)
-        _check_against_folders(listed, by_folder, reading)
+        if len(by_folder) > 1:
+            _check_against_folders(listed, by_folder, reading)
         return listed
     if "all" in by_folder:
         _report_signs_of_splits(images, reading)
+    else:
+        _check_nested_folders(images, reading)
     return without_trainval(by_folder, lambda path: path.name)
 
 
@@ -111,6 +114,19 @@ def _by_folder(paths: list[Path], labels_of: Mapping[Path, Path], folder: Folder
 @cache
 def _any_split_in(place: Place) -> str:
     return next(filter(None, map(split_named, reversed(place.folders))), "all")
+
+
+def _check_nested_folders(images: list[Path], reading: Reading) -> None:
+    """Beside `val`, the folder `train/flight_test_2` may be a flight of train, or a test split."""
+    examples = {reading.folder.place(path): path for path in images}
+    outer = {place: plain_split_in(place.folders) for place in examples}
+    plain = set(outer.values()).intersection(SPLITS)
+    for place, split in outer.items() if len(plain) > 1 else ():
+        divides_train = (split, place.split) == ("train", "val") and "val" not in plain
+        if split in plain and split != place.split and not divides_train:
+            reading.faults.append(
+                f"The folders of {examples[place]} name both {split} and {place.split}. {HOW_TO_STATE_SPLITS}."
+            )
 
 
 def _report_signs_of_splits(images: list[Path], reading: Reading) -> None:
@@ -198,12 +214,12 @@ def _one_for_each_split(lists: list[Path], reading: Reading, absent: list[Path],
 def _from_sources(reading: Reading, sources: Splits, images: list[Path], absent: list[Path]) -> Splits:
     folder = reading.folder
     splits: Splits = defaultdict(list)
+    directories = {place.parts for places in sources.values() for place in places if place.is_dir()}
+    photographs, any_images = _below(directories, images), _below(directories, folder.images)
     for split, places in sources.items():
         for place in places:
-            if place.is_dir():
-                depth, parts = len(place.parts), place.parts
-                inside = [path for path in images if path.parts[:depth] == parts]
-                splits[split] += inside or [path for path in folder.images if path.parts[:depth] == parts]
+            if place.parts in directories:
+                splits[split] += photographs[place.parts] or any_images[place.parts]
                 continue
             reading.split_lists.setdefault(split, []).append(place)
             with reading.collecting():
@@ -211,10 +227,19 @@ def _from_sources(reading: Reading, sources: Splits, images: list[Path], absent:
     return splits
 
 
+def _below(directories: set[Folders], paths: list[Path]) -> dict[Folders, list[Path]]:
+    found = defaultdict(list)
+    for depth in {len(parts) for parts in directories}:
+        for path in paths:
+            found[path.parts[:depth]].append(path)
+    return found
+
+
 def _listed(path: Path, split: str, folder: Folder, absent: list[Path], faults: list[str]) -> list[Path]:
     absent_by_name = defaultdict(list)
     for each in absent:
         absent_by_name[each.stem].append(each)
+        absent_by_name[f"{each.parent.name}/{each.stem}"].append(each)
     found = []
     for number, line in read_lines(path):
         try:
@@ -226,7 +251,8 @@ def _listed(path: Path, split: str, folder: Folder, absent: list[Path], faults: 
             found.append(image)
             continue
         name = Path(first_cell(line).replace("\\", "/"))
-        stand_ins = absent_by_name.get(name.name) or absent_by_name.get(name.stem, [])
+        keys = (f"{name.parent.name}/{name.name}", f"{name.parent.name}/{name.stem}", name.name, name.stem)
+        stand_ins = next(filter(None, map(absent_by_name.get, keys)), [])
         stand_ins = narrowed(stand_ins, lambda each: folder.place(each).split == split)
         if len(stand_ins) == 1:
             found += stand_ins
@@ -239,9 +265,7 @@ def _completed(splits: Splits, reading: Reading) -> Splits:
     """With each image once a split, and without trainval."""
     once = {}
     for split, paths in splits.items():
-        seen: dict[Path, int] = defaultdict(int)
-        for path in paths:
-            seen[path] += 1
+        seen = Counter(paths)
         repeated = (path for path, count in seen.items() if count > 1)
         reading.notice("repeated image", f"Images that are given twice for {split} count once", repeated)
         once[split] = list(seen)
