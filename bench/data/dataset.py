@@ -156,7 +156,7 @@ class Dataset:
 
     @property
     def image_sizes(self) -> np.ndarray:
-        return np.array([(image.width, image.height) for image in self.images])
+        return np.array([(image.width, image.height) for image in self.images]).reshape(-1, 2)
 
     def split(self, name: str) -> "Dataset":
         if name not in self.splits:
@@ -188,8 +188,8 @@ class Dataset:
 
     def require_images(self) -> "Dataset":
         if faults := [image.fault for image in self.images if image.fault]:
-            more = f" So it is with {len(faults) - 1:,} more images; 'bench data audit' lists them." * (len(faults) > 1)
-            raise InputError(faults[0] + more)
+            more = f" So it is with {len(faults) - 1:,} more images; 'bench data audit' lists them."
+            raise InputError(faults[0] + more if len(faults) > 1 else faults[0])
         return self
 
     @cached_property

@@ -59,7 +59,7 @@ def _wide_to_narrow(image: Image) -> tuple[str, str, str]:
     whole = image.window.scene if image.window else image
     scene = _scene_name(whole)
     is_piece = scene != whole.name
-    own = scene if is_piece else str(whole.path.with_name(scene))
+    own = scene if is_piece else str(whole.path.parent / scene)
     frame = next(filter(None, (pattern.fullmatch(scene) for pattern in FRAMES)), None)
     if not frame:
         return own, own, own

@@ -136,4 +136,5 @@ def _misfit(content: Any) -> str:
         (each for each in sections if not isinstance(content, dict) or not isinstance(content.get(each), list)),
         "annotation",
     )
-    return f"COCO truth needs a list named {name!r}." + " Is it a prediction file?" * isinstance(content, list)
+    hint = " Is it a prediction file?" if isinstance(content, list) else ""
+    return f"COCO truth needs a list named {name!r}.{hint}"

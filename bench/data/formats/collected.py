@@ -16,6 +16,7 @@ from bench.data.formats.checks import check_size
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.findings import Findings
 from bench.data.formats.layout import SPLITS, Sample, split_named
+from bench.data.formats.lists import Splits
 from bench.data.formats.reading import Reading, missing
 from bench.errors import InputError
 
@@ -84,7 +85,7 @@ def _are_files_stated(reading: Reading) -> bool:
     return True in are_files
 
 
-def _files(reading: Reading) -> splits.Splits:
+def _files(reading: Reading) -> Splits:
     """By a word of each file's name, or by its folder."""
     if _are_files_stated(reading):
         return reading.description.splits

@@ -136,7 +136,7 @@ class Folder:
         if not namesakes and len(self._by_name.get(folded(path.name), ())) <= FEW:
             namesakes = self.named(path.name)
         copies = (each for each in namesakes if is_own_list and each.is_relative_to(self.root))
-        return None if any(filecmp.cmp(each, path) for each in copies) else path
+        return None if any(each.is_file() and filecmp.cmp(each, path) for each in copies) else path
 
     def find(self, entry: str, source: Path, split: str) -> Path | None:
         """The image that the file `source` names. Such names outlive moves, so the longest ending that fits counts."""

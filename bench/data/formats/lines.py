@@ -1,6 +1,5 @@
 """Files with one box a line. All of a dataset's lines are parsed at once, and each remembers its place."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,16 +8,12 @@ from bench.data.formats.checks import FARTHEST, number
 from bench.errors import InputError
 from bench.files import TextFile, read_lines, read_text
 
-STARTS_WITH_SEMICOLON = re.compile(r'\s*[-\d.,"]*\s*;')
-
 
 def with_spaces(text: str) -> str:
     """Rows as spreadsheets save them, with spaces between the cells. Beside semicolons, a comma is a decimal mark."""
-    if STARTS_WITH_SEMICOLON.match(text):
+    if ";" in text:
         text = text.replace(",", ".").replace(";", " ")
-    if text.lstrip().startswith('"'):
-        text = text.replace('"', "")
-    return text.replace(",", " ")
+    return text.replace('"', "").replace(",", " ")
 
 
 class Lines:

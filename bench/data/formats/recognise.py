@@ -1,24 +1,22 @@
 """Finds the layout of a file or folder, and reads it in the format that it has."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bench.data.dataset import Dataset, Notice
-from bench.data.formats import collected, description, detection, splits
+from bench.data.formats import description, detection, lists, own_description
 from bench.data.formats.choosing import FILE_FORMATS, FILE_READERS, LabelFiles, best_reading
 from bench.data.formats.description import Description, StatedSplits
-from bench.data.formats.findings import Faults, Findings, faults_of, with_fault
+from bench.data.formats.findings import Faults, Findings, faults_of
 from bench.data.formats.folder import Folder
 from bench.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS, SPLIT_WORDS, words
 from bench.data.formats.plausibility import doubts_about_classes
-from bench.data.images import is_image
+from bench.data.formats.reaching import reach_listed, within
+from bench.data.formats.records import without_gc
 from bench.errors import InputError
-from bench.files import read_lines
 
 VERSION = 2  # of the rules by which a folder is read; raise it when the same files may give other data
-HOW_TO_FOLLOW = "To follow the file, name it in place of the folder"
 
 
 def read(path: Path, format: str | None = None, splits: StatedSplits | None = None, published: bool = False) -> Dataset:
@@ -32,6 +30,7 @@ def read(path: Path, format: str | None = None, splits: StatedSplits | None = No
     return dataset
 
 
+@without_gc()
 def examine(
     path: Path, format: str | None = None, splits: StatedSplits | None = None, published: bool = False
 ) -> Dataset:
@@ -71,7 +70,7 @@ def _described(path: Path, format: str | None, stated_splits: StatedSplits | Non
     places = stated.places
     is_used = not places or any(place.is_relative_to(root.resolve()) or place.is_file() for place in places)
     folder = Folder(root, is_used)
-    stated = _within(folder, stated)
+    stated = within(folder, stated)
     found = _label_files(folder, stated)
     if not found and stated.findings.faults:
         raise Faults(stated.findings.faults)
@@ -89,115 +88,25 @@ def _folder(path: Path, format: str | None, stated_splits: StatedSplits | None, 
         }
     options = description.from_options(root, format or saved.get("format"), stated_splits, path)
     folder = Folder(root)
-    options = _within(folder, options)
+    options = within(folder, options)
     found_files = [] if published else [each for each in folder.files if description.is_description(each)]
-    own = _own_description([each for each in found_files if each.parent == root], folder, options)
+    own = own_description.chosen([each for each in found_files if each.parent == root], folder, options)
 
     stated = own.overridden(options)
     found = _label_files(folder, stated)
     if not found and own.findings.faults:
         raise Faults(own.findings.faults)
-    dataset = best_reading(folder, found, stated, _for_other_formats(own, options))
+    dataset = best_reading(folder, found, stated, own_description.for_other_formats(own, options))
     if own.splits and not own.format and not folder.outside:
-        dataset = _held_against_the_folder(dataset, folder, found, options)
-    return replace(_with_unfollowed(dataset, found_files), name=path.resolve().name)
-
-
-def _own_description(paths: list[Path], folder: Folder, options: Description) -> Description:
-    """That of the folder. Its faults count only if it turns out to apply."""
-    findings = Findings()
-    with findings.collecting():
-        candidates = [description.read(path, is_named=False, with_splits=not options.splits) for path in paths]
-        telling = [each for each in candidates if each.names or each.splits]
-        first, *others = telling or candidates or [Description()]
-        for other in others:
-            if replace(other, path=first.path) != first:
-                raise InputError(
-                    f"{first.path} and {other.path} both describe a dataset. Name the file in place of the folder."
-                )
-        return _within(folder, first)
-    return Description(findings=findings)
-
-
-def _held_against_the_folder(described: Dataset, folder: Folder, found: LabelFiles, options: Description) -> Dataset:
-    """Beside labels that are not YOLO's, a data.yaml may be a leftover, so it must not change the folder's splits."""
-    layout = described.layout
-    if not layout or not layout.description or layout.format == "yolo" or faults_of(described):
-        return described
-    options = replace(options, format=options.format or layout.format)
-    try:
-        plain = best_reading(folder, found, options, options)
-    except InputError:
-        return described
-    if faults_of(plain) or len(plain.splits) < 2 or "train" not in plain.splits:
-        return described
-    for split in described.splits:
-        one, other = ({image.path for image in each.images if image.split == split} for each in (described, plain))
-        if one != other:
-            return with_fault(
-                described,
-                f"{layout.description} and the lists or folders of {folder.root} give different {split} splits. "
-                f"{HOW_TO_FOLLOW}, or give it 'format: {layout.format}'. Otherwise move it away.",
-            )
-    return described if plain.splits == described.splits else plain
-
-
-def _with_unfollowed(dataset: Dataset, descriptions: list[Path]) -> Dataset:
-    """One that lies deeper in the folder must not be the only thing that tells val from train."""
-    assert dataset.layout
-    root = dataset.layout.root.resolve()
-    unfollowed = [path for path in descriptions if path != dataset.layout.description]
-    for path in unfollowed if dataset.splits == ["all"] else ():
-        with suppress(InputError):
-            stated = description.read(path, is_named=False)
-            if len(stated.splits) > 1 and all(place.is_relative_to(root) for place in stated.places):
-                return with_fault(dataset, f"{path} gives splits, and the folder by itself has none. {HOW_TO_FOLLOW}.")
-    if not unfollowed:
-        return dataset
-    message = "Descriptions that are not followed; to follow one, name it in place of the folder"
-    return dataset.with_notices(Notice("layout", message, list(map(str, unfollowed))))
-
-
-def _for_other_formats(own: Description, options: Description) -> Description:
-    """A data.yaml numbers YOLO's classes. Beside other labels it may be a leftover, so only sound splits count."""
-    if own.format and options.format in (None, own.format):
-        return own.overridden(options)
-    return replace(own, names=None).overridden(options) if own.splits and not own.findings.faults else options
-
-
-def _within(folder: Folder, stated: Description) -> Description:
-    """With its paths spelled as the folder's are. Those that lie beyond the root are added to the folder."""
-
-    def spelled(place: Path) -> Path:
-        if folder.is_used and (inside := folder.inside(place)):
-            return inside
-        if place.is_dir():
-            folder.reach(place)
-        elif place.suffix.lower() in collected.SUFFIXES:
-            folder.reach(place.parent.parent if place.parent.name.lower() in LABEL_FOLDERS else place.parent)
-        return place
-
-    located = {split: [spelled(place) for place in places] for split, places in stated.splits.items()}
-    stated = replace(stated, splits=located, labels=stated.labels and spelled(stated.labels))
-    for place in stated.places:
-        if place.is_file() and place.suffix.lower() not in collected.SUFFIXES:
-            _reach_listed(folder, place)
-    return stated
-
-
-def _reach_listed(folder: Folder, list_file: Path) -> None:
-    """A list may name images anywhere. If it cannot be read, that is reported where it is used."""
-    with Findings().collecting():
-        for _, line in read_lines(list_file):
-            if (image := folder.as_written(line, list_file)) and image not in folder and is_image(image):
-                folder.reach(image.parent)
+        dataset = own_description.held_against_the_folder(dataset, folder, found, options)
+    return replace(own_description.with_unfollowed(dataset, found_files), name=path.resolve().name)
 
 
 def _label_files(folder: Folder, stated: Description) -> LabelFiles:
     if not stated.splits:
-        for path in splits.possible_lists(folder):
+        for path in lists.possible_lists(folder):
             if path.parent == folder.root and path.stem.lower() in SPLIT_WORDS:
-                _reach_listed(folder, path)
+                reach_listed(folder, path)
     return detection.label_files(folder, stated.format)
 
 

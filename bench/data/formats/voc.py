@@ -22,7 +22,7 @@ from bench.data.formats.voc_objects import CORNERS
 def read(reading: Reading, samples: list[Sample]) -> Dataset:
     images = [image_of(sample) for sample in samples]
     names: list[str] = []
-    columns = [array("d") for _ in range(7)]
+    columns = [array("d") for _ in range(7)]  # as `voc_objects.Objects` has them
     counts = [0] * len(samples)
     for index, sample in enumerate(samples):
         if path := sample.labels:
