@@ -1,8 +1,9 @@
 """Times loading labels, auditing, tiling, drawing and preparing, with the tilers of sahi and ultralytics beside ours.
 
-    python benchmarks/data.py DOTA_FOLDER [labels|audit|tiling|synth|prepare ...]
+    python benchmarks/data.py FOLDER [labels|audit|tiling|synth|prepare ...]
 
-The folder holds `images/` and `labelTxt/`. Tiling needs `sahi` and `ultralytics`, in an environment of their own.
+The folder is the dataset to audit or, for tiling, DOTA's `images/` and `labelTxt/`. Tiling needs `sahi` and
+`ultralytics`, in an environment of their own.
 """
 
 import io
@@ -57,13 +58,11 @@ def labels(_, scratch):
     report(scratch, jobs, "351,000 boxes, 6,500 images")
 
 
-def audit(_, scratch):
-    synthetic.write(synthetic.Preset(frames=1924), scratch / "frames")
-    time.sleep(2)  # files that were written just now are always read again
-    command = [sys.executable, "-m", "bench", "data", "audit", scratch / "frames", "--workspace", scratch / "workspace"]
+def audit(source, scratch):
+    command = [sys.executable, "-m", "bench", "data", "audit", source, "--workspace", scratch]
     subprocess.run(command, check=True, capture_output=True)
     jobs = {"bench data audit, a second time": lambda _: subprocess.run(command, check=True, capture_output=True)}
-    report(scratch, jobs, "1,924 images of 608 px")
+    report(scratch, jobs, Path(source).name)
 
 
 def tiling(source, scratch):

@@ -215,8 +215,8 @@ def test_class_lists_by_any_usual_name(tmp_path, name):
 
 def test_two_class_lists_that_disagree(tmp_path):
     put(yolo(tmp_path, "a") / "coco.names", "person\ncar")
-    put(tmp_path / "obj.names", "car")
-    with pytest.raises(InputError, match=r"coco\.names and .*obj\.names number the classes differently"):
+    put(tmp_path / "mine.names", "car")
+    with pytest.raises(InputError, match=r"coco\.names and .*mine\.names number the classes differently"):
         load_dataset(tmp_path)
 
 
@@ -259,13 +259,14 @@ def test_a_folder_without_labels_does_not_hide_a_name(tmp_path, monkeypatch):
     assert len(load_dataset("mine").images) == 1
 
 
-@pytest.mark.parametrize("text", [LINE, ""])
-def test_labels_without_images_in_a_flat_folder(tmp_path, text):
+def test_labels_without_images_in_a_flat_folder(tmp_path):
     picture(tmp_path / "a.png")
-    for name, content in {"a.txt": LINE, "lost.txt": text, "notes.txt": "flown at 60 m"}.items():
+    for name, content in {"a.txt": LINE, "lost.txt": LINE, "notes.txt": "flown at 60 m"}.items():
         put(tmp_path / name, content)
     with pytest.raises(InputError, match=r"lost\.txt: there is no image named 'lost' for these labels\.$"):
         load_dataset(tmp_path)
+    put(tmp_path / "lost.txt", "")
+    assert "lost.txt" in said(load_dataset(tmp_path))
 
 
 def test_backgrounds_without_boxes_and_many_lists(tmp_path):

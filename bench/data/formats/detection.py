@@ -10,14 +10,13 @@ from bench.data.formats import dota, visdrone
 from bench.data.formats.folder import Folder, is_class_list
 from bench.data.formats.layout import FORMATS, LABEL_FOLDERS, SPLIT_WORDS, split_named, words
 from bench.data.formats.lines import with_spaces
-from bench.data.images import SUFFIXES
+from bench.data.formats.lists import lists_images
 from bench.files import read_head
 
 TEXT_FORMATS = ("yolo", "visdrone", "dota")
 NOT_LABELS = ("readme", "license", "licence", "labelmap", "labels", "default")
 VOTERS = 50  # lines of a folder, so that a bad first line is reported as a bad line of the right format
 COCO_LIST = re.compile(r'"(?:images|annotations)"\s*:\s*\[')
-IMAGE_THEN_MORE = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, SUFFIXES))}))\s+(?:.*\.xml$|[\d.]+,)", re.IGNORECASE)
 NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -64,18 +63,6 @@ def _is_named_as_labels(path: Path, is_for_labels: bool, folder: Folder) -> bool
     if stem in SPLIT_WORDS or stem in NOT_LABELS:  # as `test.txt`, unless it is for `test.jpg`
         return folder.has_image(stem) and not lists_images(path, folder)
     return folder.has_image(path.stem) or (is_for_labels and not lists_images(path, folder))
-
-
-def lists_images(path: Path, folder: Folder) -> bool:
-    lines = read_head(path).splitlines()
-    entries = (entry for line in lines for entry in (line.strip(), first_cell(line)))
-    return any(folder.has_image(re.split(r"[/\\]", entry)[-1]) for entry in entries)
-
-
-def first_cell(line: str) -> str:
-    """A list may give more after an image: PaddleDetection's its label file, and Keras YOLO's its boxes."""
-    match = IMAGE_THEN_MORE.match(line.strip())
-    return match[1] if match else line.strip()
 
 
 def _stray_format(path: Path, beside: str | None) -> str | None:

@@ -41,7 +41,6 @@ class Layout:
     split_lists: dict[str, tuple[Path, ...]]
     passed_over: dict[str, tuple[Path, ...]]  # by the reason
     outside: tuple[Path, ...]  # the folders beyond the root that a description or a list led to
-    root_is_used: bool  # False where a description lies apart from all of its data
 
     def to_json(self) -> dict[str, Any]:
         by_split = defaultdict(list)

@@ -1,18 +1,20 @@
 """Lists of images, such as `train.txt`: which of them give the splits, and which images they name."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
-from bench.data.formats.detection import first_cell, lists_images
 from bench.data.formats.folder import Folder, is_class_list, narrowed
 from bench.data.formats.layout import SPLIT_WORDS, split_named, words
 from bench.data.formats.reading import Reading
+from bench.data.images import SUFFIXES
 from bench.errors import InputError
-from bench.files import read_lines
+from bench.files import read_head, read_lines
 
 type Splits = dict[str, list[Path]]
 
+IMAGE_THEN_MORE = re.compile(rf"(.+?(?:{'|'.join(map(re.escape, SUFFIXES))}))\s+(?:.*\.xml$|[\d.]+,)", re.IGNORECASE)
 OTHER_TASKS = ("Segmentation", "Layout", "Action")  # VOC's folders of lists beside ImageSets/Main
 
 
@@ -26,6 +28,18 @@ def possible_lists(folder: Folder) -> list[Path]:
         and not is_class_list(path)
         and path.parent.name not in OTHER_TASKS
     ]
+
+
+def lists_images(path: Path, folder: Folder) -> bool:
+    lines = read_head(path).splitlines()
+    entries = (entry for line in lines for entry in (line.strip(), first_cell(line)))
+    return any(folder.has_image(re.split(r"[/\\]", entry)[-1]) for entry in entries)
+
+
+def first_cell(line: str) -> str:
+    """A list may give more after an image: PaddleDetection's its label file, and Keras YOLO's its boxes."""
+    match = IMAGE_THEN_MORE.match(line.strip())
+    return match[1] if match else line.strip()
 
 
 def chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Splits:

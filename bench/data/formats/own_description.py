@@ -70,7 +70,8 @@ def with_unfollowed(dataset: Dataset, descriptions: list[Path]) -> Dataset:
     for path in unfollowed if dataset.splits == ["all"] else ():
         with suppress(InputError):
             stated = description.read(path, is_named=False)
-            if len(stated.splits) > 1 and all(place.is_relative_to(root) for place in stated.places):
+            divides = len(stated.splits) > 1 and len(set(stated.places)) > 1
+            if divides and all(place.is_relative_to(root) for place in stated.places):
                 return with_fault(dataset, f"{path} gives splits, and the folder by itself has none. {HOW_TO_FOLLOW}.")
     if not unfollowed:
         return dataset

@@ -58,7 +58,6 @@ class Reading(Findings):
             {split: tuple(paths) for split, paths in self.split_lists.items()},
             {reason: tuple(paths) for reason, paths in passed_over.items()},
             tuple(folder.outside),
-            folder.is_used,
         )
         return replace(dataset, notices=self.notices, layout=layout)
 
