@@ -19,7 +19,7 @@ from statistics import mean
 
 import torch
 from contenders import Task, train_bench, train_yolov5
-from peers import layers_in_running_order
+from peers import copy_layers
 
 import bench
 from bench.data.cache import resized
@@ -37,9 +37,7 @@ FLOOR = 35.0  # set from the package's runs at size 320 and 20 epochs
 def with_peer_weights(path, classes):
     """Our model, so that both sides predict and are scored by the same code. The file is one that we just wrote."""
     peer, model = torch.load(path, "cpu", weights_only=False)["model"].float(), bench.build_model("yolov5n", classes)
-    layers = (layers_in_running_order(each.eval(), torch.rand(1, 3, 64, 64)) for each in (model, peer))
-    for ours, theirs in zip(*layers, strict=True):
-        ours.load_state_dict(theirs.state_dict())
+    copy_layers(peer, model)
     model.head.anchors.copy_(peer.model[-1].anchors * peer.stride.view(-1, 1, 1))
     return model
 

@@ -44,3 +44,9 @@ def layers_in_running_order(model, images):
     for hook in hooks:
         hook.remove()
     return order
+
+
+def copy_layers(source, target):
+    layers = (layers_in_running_order(each.eval(), torch.rand(1, 3, 64, 64)) for each in (source, target))
+    for one, twin in zip(*layers, strict=True):
+        twin.load_state_dict(one.state_dict())

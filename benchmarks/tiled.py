@@ -52,7 +52,7 @@ def prepare(folder, data, side):
     import numpy as np
     import PIL.Image
     import torch
-    from peers import layers_in_running_order, prepare_yolov5, yolov5_file
+    from peers import copy_layers, prepare_yolov5, yolov5_file
 
     import bench
     from bench.data.images import decode
@@ -70,9 +70,7 @@ def prepare(folder, data, side):
 
     model, name = bench.load_model(folder / "run"), json.loads((folder / "run/run.json").read_text())["model"]
     peer = DetectionModel(yolov5_file(f"models/{name}.yaml"), nc=len(dataset.classes))
-    layers = (layers_in_running_order(each.eval(), torch.rand(1, 3, 64, 64)) for each in (model, peer))
-    for own, theirs in zip(*layers, strict=True):
-        theirs.load_state_dict(own.state_dict())
+    copy_layers(model, peer)
     peer.model[-1].anchors.copy_(model.head.anchors / peer.stride.view(-1, 1, 1))
     peer.names = dict(enumerate(dataset.classes))
     torch.save(peer, folder / "peer.pt")
