@@ -10,6 +10,7 @@ from bench.data.checksums import recall_checksums
 from bench.data.dataset import IGNORED_CLASS, Dataset, Notice
 from bench.data.definition import DERIVED
 from bench.data.formats.description import StatedSplits
+from bench.data.formats.findings import faults_of
 from bench.data.formats.layout import Layout
 from bench.data.formats.plausibility import doubts_about_splits
 from bench.data.formats.visdrone import IGNORED
@@ -84,6 +85,7 @@ def audit_data(
     if faults:
         message = f"{len(faults):,} images are missing or cannot be used"
         problems.append(Notice("missing image", message, list(dict.fromkeys(faults))))
-    elif obstacles := [obstacle.rstrip(".") for obstacle in obstacles_to_training(dataset)]:
-        problems.append(Notice("no training", "It can be scored on, but not trained on", obstacles))
+    elif not faults_of(dataset) and (obstacles := obstacles_to_training(dataset)):
+        places = [obstacle.rstrip(".") for obstacle in obstacles]
+        problems.append(Notice("no training", "It can be scored on, but not trained on", places))
     return Audit(dataset, [*problems, *doubts_about_splits(dataset), *check_leaks(dataset, place).notices])

@@ -62,6 +62,7 @@ def test_two_damaged_formats_are_named(tmp_path):
     put(tmp_path / "annotations.xml", "")
     with pytest.raises(InputError, match=r"train\.json"):
         load_dataset(tmp_path)
+    assert "no training" not in [problem.kind for problem in audit_data(tmp_path).problems]
 
 
 def test_visdrones_own_labels_are_preferred_to_their_conversion(tmp_path):
