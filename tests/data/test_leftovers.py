@@ -206,6 +206,19 @@ def test_an_absent_frame_is_not_another_sequences(tmp_path, count):
     assert [image.path for image in rest] == present
 
 
+@pytest.mark.parametrize("absent", ["train", "val"])
+def test_a_sequence_that_is_wholly_absent_takes_no_frame_of_another(tmp_path, absent):
+    sequences = {"train": "s1", "val": "s1"} | {absent: "s2"}
+    listed, coco = voc(tmp_path / "listed", "s1/1"), tmp_path / "coco"
+    picture(coco / "images/s1/1.png")
+    for split, sequence in sequences.items():
+        put(listed / f"{split}.txt", f"{sequence}/1")
+        put(coco / f"{split}.json", writers.coco({f"{sequence}/1.png": [CAR]}, ["car"]))
+    with pytest.raises(InputError, match=r"val.txt, line 1: .* both lead to .*one of them is absent"):
+        load_dataset(listed)
+    assert "one of them is absent" in load_dataset(coco).images[1].fault
+
+
 def test_many_tasks_whose_frames_have_the_same_name(tmp_path):
     paths = [picture(tmp_path / f"task{task:02}/images/frame_0.png") for task in range(folder.FEW + 2)]
     for path in paths:

@@ -180,6 +180,8 @@ class _Locator:
         split = image.split if split == "all" else split
         try:
             path = self.folder.find(image.path.as_posix(), labels, split)
+            if path:
+                self.reading.claims.add(image.path.as_posix(), path)
         except InputError as error:
             return replace(image, split=split, fault=f"{labels}: {error}")
         if path and not self._is_anothers(path, image.path, split):

@@ -191,6 +191,23 @@ class Folder:
         return ending in self._by_ending and ending[0] not in found.shared
 
 
+class Claims:
+    """If one entry names an image's own folder, an entry that names another folder does not mean that image."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._first: dict[Path, str] = {}
+
+    def add(self, entry: str, image: Path) -> None:
+        first = self._first.setdefault(image, entry)
+        if first == entry:
+            return
+        said = {_place(tuple(each.replace("\\", "/").split("/")[:-1])).shared[-1:] for each in (first, entry)}
+        said -= {(), (".",), ("..",)}
+        if len(said) > 1 and self.folder.place(image).shared[-1:] in said:
+            raise InputError(f"{entry!r} and {first!r} both lead to {image}, so one of them is absent.")
+
+
 def narrowed[T](candidates: list[T], merit: Callable[[T], int]) -> list[T]:
     """Those of the highest merit."""
     if len(candidates) < 2:

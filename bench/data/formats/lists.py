@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from bench.data.formats.description import HOW_TO_STATE_SPLITS
-from bench.data.formats.folder import Folder, is_class_list, narrowed
+from bench.data.formats.folder import Claims, Folder, is_class_list, narrowed
 from bench.data.formats.layout import SPLIT_WORDS, split_named, words
 from bench.data.formats.reading import Reading
 from bench.data.images import SUFFIXES
@@ -103,7 +103,9 @@ def _one_for_each_split(lists: list[Path], reading: Reading, absent: list[Path],
     return chosen
 
 
-def listed_images(path: Path, split: str, folder: Folder, absent: list[Path], faults: list[str]) -> list[Path]:
+def listed_images(
+    path: Path, split: str, folder: Folder, absent: list[Path], faults: list[str], claims: Claims | None = None
+) -> list[Path]:
     absent_by_name = defaultdict(list)
     for each in absent:
         absent_by_name[each.stem].append(each)
@@ -112,6 +114,8 @@ def listed_images(path: Path, split: str, folder: Folder, absent: list[Path], fa
     for number, line in read_lines(path):
         try:
             image = folder.find(line, path, split) or folder.find(first_cell(line), path, split)
+            if image and claims:
+                claims.add(first_cell(line), image)
         except InputError as error:
             faults.append(f"{path}, line {number}: {error}")
             continue

@@ -8,7 +8,7 @@ from bench.data import images
 from bench.data.dataset import Dataset, Image
 from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings
-from bench.data.formats.folder import Folder, folded
+from bench.data.formats.folder import Claims, Folder, folded
 from bench.data.formats.layout import Layout, Sample
 from bench.data.formats.records import Id
 
@@ -22,6 +22,7 @@ class Reading(Findings):
         self.folder, self.format, self.label_files, self.description = folder, format, label_files, description
         self.class_lists: list[Path] = []
         self.split_lists: dict[str, list[Path]] = {}
+        self.claims = Claims(folder)
         self._reasons: dict[Path, str] = {}
         self.include(description.findings)
 

@@ -146,7 +146,7 @@ def _from_sources(reading: Reading, sources: Splits, images: list[Path], absent:
                 continue
             reading.split_lists.setdefault(split, []).append(place)
             with reading.collecting():
-                splits[split] += listed_images(place, split, folder, absent, reading.faults)
+                splits[split] += listed_images(place, split, folder, absent, reading.faults, reading.claims)
     return splits
 
 
