@@ -18,13 +18,12 @@ class DamagedFile(InputError):
     """A stored file is cut short, or no longer holds what was written."""
 
 
-def read_record(path: Path, newest: int, check: Callable[[dict[str, Any]], object], remedy: str) -> dict[str, Any]:
-    """One of our JSON files. `check` raises msgspec's ValidationError if a part is absent or of another type."""
+def read_record[Record](path: Path, newest: int, parse: Callable[[dict[str, Any]], Record], remedy: str) -> Record:
+    """One of our JSON files. `parse` raises msgspec's ValidationError if a part is absent or of another type."""
     import msgspec  # most short commands read no JSON
 
     try:
-        content = read_versioned(path, newest)
-        check(content)
+        return parse(read_versioned(path, newest))
     except NewerFormat:
         raise
     except InputError as error:
@@ -33,7 +32,6 @@ def read_record(path: Path, newest: int, check: Callable[[dict[str, Any]], objec
         raise DamagedFile(f"{error} {remedy}") from None
     except msgspec.ValidationError as error:
         raise DamagedFile(f"{path}: the file is damaged ({error}). {remedy}") from None
-    return content
 
 
 def read_arrays(path: Path, required: Iterable[str] = ()) -> "dict[str, np.ndarray]":

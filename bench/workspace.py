@@ -5,6 +5,8 @@ from pathlib import Path
 
 Location = str | Path
 
+PAPER_FILE = "paper.yaml"
+
 
 def keep_out_of_git(folder: Path, *patterns: str) -> Path:
     """Make `folder`, and have git ignore the patterns in it, or by default all of it. Call it before writing there.

@@ -14,7 +14,7 @@ from sitecustomize import counter
 from timing import show
 
 import bench
-from bench import papers
+from bench.papers.library import Library
 from bench.training import memory
 from bench.training.loop import Trainer
 
@@ -53,6 +53,6 @@ def measured(paper, data, workspace):
 if __name__ == "__main__":
     train_epoch, start_peak = Trainer.train_epoch, memory.start_peak
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [list(map(str, measured(paper, sys.argv[1], scratch))) for paper in papers.installed()]
+        rows = [list(map(str, measured(paper, sys.argv[1], scratch))) for paper in Library.installed().papers]
     header = ["Model", "Batch", "Peak GiB", "Launches a step", "Host ms, streamed", "Host ms, resident", "Given up"]
     show("On the null GPU", header, rows)

@@ -13,9 +13,9 @@ import time
 import numpy as np
 
 import bench
-from bench import papers
 from bench.data.cache import cached
 from bench.models import registry
+from bench.papers.library import Library
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO
 from bench.training.devices import choose_device
@@ -61,7 +61,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         # At one width and depth, YOLOv5 n, s and m are one model.
         for name in sys.argv[2:] or [
-            *papers.installed(),
+            *Library.installed().papers,
             *(each for each in registry.BASELINES if each not in ("yolov5n", "yolov5m")),
         ]:
             start = time.perf_counter()

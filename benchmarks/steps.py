@@ -12,8 +12,8 @@ import torch
 from timing import show, spread
 
 import bench
-from bench import papers
 from bench.data.loading import load_for_training
+from bench.papers.library import Library
 from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.recipe import Recipe
@@ -50,8 +50,8 @@ if __name__ == "__main__":
     dataset, (size, batch, steps), rows = load_for_training(sys.argv[1]), map(int, sys.argv[2:]), []
     recipe = Recipe().with_values({"size": size, "batch": batch, "epochs": 1, "lr": 0, "warmup_bias_lr": 0})
     with tempfile.TemporaryDirectory() as scratch:
-        for name, paper in papers.installed().items():
-            pair = [paper["base"], name]
+        for name, paper in Library.installed().papers.items():
+            pair = [paper.base, name]
             steppers = [stepper(each, dataset, recipe, Workspace(scratch)) for each in pair]
             times = list(zip(*([step() for step in steppers] for _ in range(steps)), strict=True))
             gflops = [bench.cost(each, len(dataset.classes), size).gflops for each in pair]

@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from bench.data import synthetic
 from bench.data.loading import load_for_training
+from bench.papers.library import Library
 from bench.training.recipe import Recipe
 from bench.workspace import Workspace
 
@@ -60,7 +61,8 @@ def make_job(scenes, tiny, tmp_path):
 
     def make(model="yolov5n", seed=0, data=scenes, folder="work", **values):
         recipe = Recipe().with_values(tiny | values)
-        return Job(model, load_for_training(data), recipe, seed, Workspace(tmp_path / folder))
+        library = Library.knowing(model)
+        return Job(model, load_for_training(data), recipe, seed, Workspace(tmp_path / folder), library)
 
     return make
 

@@ -20,9 +20,8 @@ from bench.data.loading import load_for_training
 from bench.errors import InputError
 from bench.progress import note
 from bench.training import memory
-from bench.training.devices import choose_device, unused_gpu
+from bench.training.devices import choose_device, hardware, unused_gpu
 from bench.training.job import Job
-from bench.training.latency import hardware
 from bench.training.loop import Trainer
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from scipy.special import stdtrit
 
-from bench import papers
 from bench.checking import probes
 from bench.checking.probes import Values
 from bench.data.dataset import Dataset
 from bench.errors import InputError, TrainingError
 from bench.files import read_versioned, write_json
-from bench.models import registry
+from bench.papers.library import Library
 from bench.progress import note, track
 from bench.workspace import Location, Workspace
 
@@ -52,14 +51,14 @@ class Check:
 
 
 def run_check(update: bool, seed: int, workspace: Location) -> Check:
-    papers.look_in(workspace)
+    library = Library.open(workspace)
     folder = Workspace(workspace).reports / "check"
     if not update and not (folder / "baseline.json").exists():
         raise InputError(f"There is no baseline in {folder}. Make one with 'bench check --update', and commit it.")
     before = read_versioned(folder / "baseline.json", FORMAT) if (folder / "baseline.json").exists() else {}
     with tempfile.TemporaryDirectory() as scratch:
         data, place = probes.rectangles(Path(scratch, "rectangles")), Workspace(scratch)
-        now, trainings = _measured(data, place), []
+        now, trainings = _measured(data, place, library), []
         # Now and then a seed of sound code scores far below the rest. A fault lowers them all.
         for each in CALIBRATION_SEEDS if update else (seed + 10_000 * attempt for attempt in range(ATTEMPTS)):
             trainings.append(_trained(data, each, place))
@@ -77,12 +76,12 @@ def run_check(update: bool, seed: int, workspace: Location) -> Check:
     return Check(compared, findings, folder)
 
 
-def _measured(data: Dataset, workspace: Workspace) -> Measured:
+def _measured(data: Dataset, workspace: Workspace, library: Library) -> Measured:
     """A model with several names is measured once."""
-    spelled = {name: registry.spell_out(name) for name in registry.models()}
+    spelled = {name: library.registry.spell_out(name) for name in library.registry.models}
     distinct = sorted(set(spelled.values()))
     values = {
-        model: (probes.counts(model), probes.fixed_batch(model, data, workspace))
+        model: (probes.counts(model, library), probes.fixed_batch(model, data, workspace, library))
         for model in track(distinct, "Models", len(distinct))
     }
     return {

@@ -9,13 +9,14 @@ from torch import nn
 
 from bench.data.dataset import Dataset, Detections
 from bench.data.loading import load_for_training
-from bench.models.blueprint import Blueprint
 from bench.models.cost import measure
+from bench.papers.building import blueprint_of
+from bench.papers.library import Library
+from bench.prediction.evaluate import scored
 from bench.scoring.score import score_detections
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
-from bench.training.train import scored
 from bench.workspace import Workspace
 
 type Values = dict[str, float]
@@ -52,9 +53,9 @@ def rectangles(folder: Path) -> Dataset:
     return load_for_training(folder)
 
 
-def counts(model: str) -> Values:
+def counts(model: str, library: Library) -> Values:
     """At its full width, on a small input."""
-    cost = measure(Blueprint.named(model).build(len(COLOURS), SIDE), SIDE)
+    cost = measure(blueprint_of(model, library).build(len(COLOURS), SIDE), SIDE)
     return {"params": cost.params, "macs": cost.macs}
 
 
@@ -62,9 +63,9 @@ def _pattern(tensor: torch.Tensor, seed: int) -> torch.Tensor:
     return torch.tensor(np.random.default_rng(seed).uniform(-1, 1, tensor.shape), dtype=tensor.dtype)
 
 
-def fixed_batch(model: str, data: Dataset, workspace: Workspace) -> Values:
+def fixed_batch(model: str, data: Dataset, workspace: Workspace, library: Library) -> Values:
     """A narrow model with fixed weights, on the first batch of training: its loss, its gradient and its predictions."""
-    job = Job(model, data, Recipe().with_values(NARROW | {"batch": 8, "auto_anchor": False}), 0, workspace)
+    job = Job(model, data, Recipe().with_values(NARROW | {"batch": 8, "auto_anchor": False}), 0, workspace, library)
     trainer = job.trainer(CPU, Speedups(CPU))[0]
     network, batch = job.blueprint.build(len(COLOURS), SIDE), next(trainer.batches.epoch(0))
     with torch.no_grad():
@@ -106,5 +107,5 @@ def short_training(data: Dataset, seed: int, workspace: Workspace) -> Values:
     """The whole path on a CPU, from labels to scores. Its AP50 lies too near 1 to be normal over seeds."""
     job = Job("yolov5n", data, Recipe().with_values(SHORT), seed, workspace)
     trained = scored(job, job.run(CPU, f"Seed {seed}"), CPU)
-    figures, last = trained.scores["coco"].figures, trained.run.record["history"][-1]
+    figures, last = trained.scores["coco"].figures, trained.run.outcome.history[-1]
     return {"AP": figures["AP"] or 0.0, "box loss": last["box"]}

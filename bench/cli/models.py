@@ -12,7 +12,7 @@ from bench.cli import options
 from bench.cli.options import HERE
 
 if TYPE_CHECKING:
-    from bench.training.train import Trained
+    from bench.prediction.evaluate import Trained
 
 RunName = Annotated[str, Argument(help="A run's folder, its model or row, or the start of its key.")]
 
@@ -95,12 +95,10 @@ def cost(
     workspace: options.Workspace = HERE,
 ) -> None:
     """Count a model's parameters and operations, and time it."""
-    from bench import papers
     from bench.cli import printing
 
-    papers.look_in(workspace)
-    counted = bench.cost(model, classes, size)
-    timed = bench.latency(model, classes, size, batch, precision, nms, device) if latency else None
+    counted = bench.cost(model, classes, size, workspace=workspace)
+    timed = bench.latency(model, classes, size, batch, precision, nms, device, workspace=workspace) if latency else None
     if as_json:
         print(json.dumps(asdict(counted) | ({"latency": asdict(timed)} if timed else {})))
         return

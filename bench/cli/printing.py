@@ -10,14 +10,14 @@ from bench.studies.results import Study
 if TYPE_CHECKING:
     from bench.checking.doctor import Checkup
     from bench.models.cost import Cost
+    from bench.prediction.latency import Latency
     from bench.studies.dry_run import PlannedRun
-    from bench.training.latency import Latency
 
 
 def tables(study: Study) -> None:
     """Those on the study's own data or, if the paper has none on it, all."""
-    layouts = study.results["tables"]
-    for name in [name for name, layout in layouts.items() if layout["has_its_data"]] or layouts:
+    layouts = study.stored.tables
+    for name in [name for name, layout in layouts.items() if layout.has_its_data] or layouts:
         print(table_of(study, name), flush=True)
 
 

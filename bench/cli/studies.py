@@ -7,6 +7,7 @@ from typer import Argument, Exit, Option
 import bench
 from bench.cli import options
 from bench.cli.options import HERE
+from bench.papers.figures import FIGURES
 
 
 def reproduce(
@@ -30,7 +31,7 @@ def reproduce(
     """Train a paper's rows, and render its tables and figures."""
     from bench.cli import printing
     from bench.progress import note
-    from bench.reporting.reproduce import MissingData
+    from bench.workflows import MissingData
 
     chosen = None if rows is None else [row.strip() for row in rows.split(",")]
     request = (paper, quick, data, chosen, seeds, options.parsed(settings), device, workspace)
@@ -94,9 +95,7 @@ def table(
 
 
 def plot(
-    name: Annotated[
-        str, Argument(help="loss, map, pr, confusion, tradeoff, sizes, detections, gradcam, curves or occluded.")
-    ],
+    name: Annotated[str, Argument(help=f"{', '.join(FIGURES)}, or the name of a sweep's table.")],
     paper: options.Paper = None,
     study: options.Study = None,
     workspace: options.Workspace = HERE,

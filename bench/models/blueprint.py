@@ -7,11 +7,11 @@ from pkgutil import resolve_name
 from typing import Any
 
 from bench.errors import InputError
-from bench.models import registry
 from bench.models.design import Change, Design
 from bench.models.detector import Detector
 from bench.models.fingerprint import Fingerprint, fingerprint_of
 from bench.models.loading import load_change, load_design
+from bench.models.registry import BUILT_IN, Registry, as_trained
 from bench.models.settings import LossSettings
 
 NOT_IN_TRAINING = ("predict", "evidence")
@@ -23,22 +23,28 @@ class Blueprint:
     design: Design
     changes: Mapping[str, Change]
     options: Mapping[str, Any]  # that were given to its changes, each under a key such as `nwd.constant`
+    registry: Registry = BUILT_IN
 
     @classmethod
     def named(
-        cls, name: str, width: float | None = None, depth: float | None = None, options: Mapping[str, Any] | None = None
+        cls,
+        name: str,
+        registry: Registry,
+        width: float | None = None,
+        depth: float | None = None,
+        options: Mapping[str, Any] | None = None,
     ) -> "Blueprint":
-        """Without `options`, it has its paper's. Those of changes that it lacks are passed over."""
-        options = registry.stated_options(name) if options is None else options
+        """Options of changes that it lacks are passed over."""
         name = registry.spell_out(name)
         base, *names = name.split("+")
         changes: dict[str, Change] = {}
         used: dict[str, Any] = {}
         for each in names:
-            changes[each], own = load_change(each, options)
+            changes[each], own = load_change(each, registry, options or {})
             used |= own
-        design = load_design(base).with_changes(changes)
-        return cls(name, replace(design, width=width or design.width, depth=depth or design.depth), changes, used)
+        design = load_design(base, registry).with_changes(changes)
+        design = replace(design, width=width or design.width, depth=depth or design.depth)
+        return cls(name, design, changes, used, registry)
 
     def build(self, classes: int, size: int = 640, loss: LossSettings | None = None) -> Detector:
         """`size` is the side of the training images, by which some families scale their anchors."""
@@ -57,7 +63,7 @@ class Blueprint:
 
     def for_training(self) -> "Blueprint":
         """Checkpoints are always chosen under plain NMS, so that a change of NMS never needs new weights."""
-        return self.named(registry.as_trained(self.name), self.design.width, self.design.depth, self.options)
+        return self.named(as_trained(self.name), self.registry, self.design.width, self.design.depth, self.options)
 
     @cached_property
     def trained_code(self) -> Fingerprint:
@@ -77,17 +83,4 @@ class Blueprint:
 
     @property
     def paper_changes(self) -> list[str]:
-        return registry.paper_changes(self.name)
-
-
-def build_model(
-    name: str,
-    classes: int = 80,
-    width: float | None = None,
-    depth: float | None = None,
-    size: int = 640,
-    options: Mapping[str, Any] | None = None,
-) -> Detector:
-    """A new, untrained model, such as `build_model("fmcm-yolo:B", classes=1)`."""
-    options = registry.stated_options(name) | registry.options_for([name], options or {})
-    return Blueprint.named(name, width, depth, options).build(classes, size)
+        return self.registry.paper_changes(self.name)

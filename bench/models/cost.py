@@ -8,7 +8,6 @@ from torch import nn
 
 from bench.errors import InputError
 from bench.models.blocks import fuse
-from bench.models.blueprint import Blueprint
 from bench.models.macs import count
 
 CONVENTION = "FLOPs = 2 × multiply-accumulates (MACs) on one image, with BatchNorm fused"
@@ -34,14 +33,6 @@ def measure(model: nn.Module, size: int) -> Cost:
     macs, uncounted = count(fused, image)
     megabytes = 2 * sum(tensor.numel() for tensor in model.state_dict().values()) / 1e6
     return Cost(size, _parameters(model), _parameters(fused), macs, 2 * macs, 2 * macs / 1e9, megabytes, uncounted)
-
-
-def cost(
-    model: str, classes: int = 80, size: int = 640, width: float | None = None, depth: float | None = None
-) -> Cost:
-    """The cost of a named model on one square image."""
-    check_scale(classes, size)
-    return measure(Blueprint.named(model, width, depth).build(classes, size), size)
 
 
 def check_scale(classes: int, size: int) -> None:

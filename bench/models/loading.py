@@ -3,30 +3,31 @@
 import inspect
 from collections.abc import Mapping
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import msgspec
 
 from bench.errors import InputError, unknown
-from bench.models import registry
 from bench.models.design import Change, Design
+from bench.models.registry import Registry
+
+_MEND = "Check the names of the module and of what it defines."
 
 
-def load_design(name: str) -> Design:
-    path = registry.baselines()[name].design
+def load_design(name: str, registry: Registry) -> Design:
+    path = registry.baselines[name].design
     design = _at(path)
     if not isinstance(design, Design):
-        raise InputError(f"The base {name!r} is said to be at {path}, and no Design is there.")
+        raise InputError(f"The base {name!r} has a path, and no Design is there. {_MEND}")
     return design
 
 
-def load_change(name: str, options: Mapping[str, Any]) -> tuple[Change, dict[str, Any]]:
+def load_change(name: str, registry: Registry, options: Mapping[str, Any]) -> tuple[Change, dict[str, Any]]:
     """The change, and those of the options that are its own and not its defaults, in their types.
 
     A change with options is a function that returns one. Each parameter has a default, and perhaps an annotation.
     """
-    path = registry.changes()[name]
+    path = registry.changes[name]
     change = _at(path)
     parameters = inspect.signature(change, eval_str=True).parameters if inspect.isfunction(change) else {}
     arguments = {}
@@ -43,8 +44,8 @@ def load_change(name: str, options: Mapping[str, Any]) -> tuple[Change, dict[str
         change = change(**arguments)
     if not isinstance(change, Change):
         raise InputError(
-            f"The change {name!r} is said to be at {path}, and no Change is there, "
-            "nor a function that returns one and has a default for each option."
+            f"The change {name!r} has a path, and no Change is there, "
+            f"nor a function that returns one and has a default for each option. {_MEND}"
         )
     return change, {f"{name}.{option}": value for option, value in arguments.items()}
 
@@ -59,4 +60,9 @@ def _typed(key: str, value: Any, parameter: inspect.Parameter) -> Any:
 
 def _at(path: str) -> Any:
     module, _, attribute = path.partition(":")
-    return getattr(import_module(module), attribute, None) if find_spec(module) else None
+    try:
+        return getattr(import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        if f"{module}.".startswith(f"{error.name}."):
+            return None
+        raise  # it is there, and imports something that is not

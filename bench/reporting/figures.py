@@ -61,7 +61,7 @@ def captioned(title: str, caption: str, width: float, height: float) -> Figure:
 
 def study_figure(study: Study, name: str, more: str, width: float, height: float, about: str | None = None) -> Figure:
     """Its caption names the study, or says `about` in its stead, and goes on with `more`."""
-    title = f"{study.results['paper']}: {study.results['plots'][name]['title']}"
+    title = f"{study.stored.paper}: {study.stored.plots[name].title}"
     return captioned(title, (about or study.caption()) + more, width, height)
 
 

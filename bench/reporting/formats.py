@@ -8,11 +8,14 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from textwrap import fill
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
 from bench.errors import unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMATS = ("text", "md", "csv", "latex", "json")
 LINE, LINES_A_PAGE = 110, 36
@@ -50,6 +53,12 @@ class Table:
             return json.dumps(self.records, indent=1) + "\n"
         text = {"text": _text, "md": _markdown, "csv": _csv, "latex": _latex}[format](self)
         return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)  # a terminal would obey these
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The records, one a row."""
+        import pandas as pd  # slow to import, and no command needs it
+
+        return pd.DataFrame(self.records)
 
     def __str__(self) -> str:
         return self.render()

@@ -1,11 +1,11 @@
 """Lays out the cells of a study's tables."""
 
-from typing import Any
-
+from bench.papers.metrics import metric_named
 from bench.reporting.formats import Panel
-from bench.studies.metrics import metric_named, protocol_of
 from bench.studies.results import Study
-from bench.studies.verdicts import Cell, Layout, departures, metrics_of
+from bench.studies.results_format import Cost, RowResults, StudyTable
+from bench.studies.values import protocol_of
+from bench.studies.verdicts import Cell, departures, metrics_of
 
 Grid = dict[tuple[str, str, str | None], Cell]  # by row, metric, and the row over which it is a gain
 
@@ -27,20 +27,22 @@ def _claimed(cell: Cell | None) -> str:
     return f"+{cell.claim}" if cell.kind == "gain" and cell.claim[0].isdigit() else cell.claim
 
 
-def of_rows(study: Study, layout: Layout, found: list[Cell], protocol: str) -> list[Panel]:
+def of_rows(study: Study, layout: StudyTable, found: list[Cell], protocol: str) -> list[Panel]:
     """The scores, the counts, and the claims that those two do not show or that have a verdict."""
     at: Grid = {(cell.row, cell.metric, cell.over): cell for cell in found}
-    first, metrics, panels = layout["rows"][0], metrics_of(study, layout, protocol), []
+    first = layout.rows[0]
+    metrics = metrics_of(study, layout, protocol)
+    panels = []
     # Without a paper there is no other scale, and one panel holds all.
     counts = [name for name in metrics if metric_named(name).is_count and study.is_a_papers]
-    if study.results["data"] or not counts:
-        what = "AP50" if "classes" in layout["metrics"] else "Scores"
+    if study.stored.data or not counts:
+        what = "AP50" if "classes" in layout.metrics else "Scores"
         title = f"{what} in percent, and gains in points over {first}."
         if reasons := departures(study, layout, protocol):
             title += f" They are not comparable with the paper's: {'; '.join(reasons)}."
         scores = {name: _heading(study, name, protocol) for name in metrics if name not in counts}
-        panels.append(_grid(title, study, layout, at, layout["rows"], scores))
-    if counts and any(study.results["rows"][row]["cost"] for row in layout["rows"]):
+        panels.append(_grid(title, study, layout, at, layout.rows, scores))
+    if counts and any(study.rows[row].cost for row in layout.rows):
         panels.append(_counts(study, layout, at, counts))
     is_shown = {cell: cell.metric in metrics and cell.over in (None, first) for cell in found if cell.claim}
     if rest := [
@@ -57,26 +59,26 @@ def _heading(study: Study, name: str, protocol: str) -> str:
     return metric.heading if metric.protocol or giver == protocol else f"{metric.heading} ({giver})"
 
 
-def _grid(title: str, study: Study, layout: Layout, at: Grid, rows: list[str], metrics: dict[str, str]) -> Panel:
+def _grid(title: str, study: Study, layout: StudyTable, at: Grid, rows: list[str], metrics: dict[str, str]) -> Panel:
     """Three columns for each metric and its heading: our value, our gain, and the paper's of either.
 
     A table of classes lies on its side.
     """
 
     def texts(row: str, metric: str) -> list[str]:
-        value, gain = at[row, metric, None], at.get((row, metric, layout["rows"][0]))
-        mark = "*" if value.claim and metric in layout.get("derived", {}).get(row, ()) else ""
+        value, gain = at[row, metric, None], at.get((row, metric, layout.rows[0]))
+        mark = "*" if value.claim and metric in layout.derived.get(row, ()) else ""
         return [_measured(value), _measured(gain), f"{_claimed(value)}{mark} {_claimed(gain)}".strip()]
 
     best = {(row, metric) for metric in metrics for row in _best_rows(at, rows, metric)}
     is_of_scores = not all(metric_named(name).is_count for name in metrics)
     labels = [f"{row} (stale)" if is_of_scores and study.is_stale(row) else row for row in rows]
-    if "classes" in layout["metrics"]:
+    if "classes" in layout.metrics:
         corner, groups, starts = ["Class"], labels, [[heading] for heading in metrics.values()]
         keys = [[(row, metric) for row in rows] for metric in metrics]
     else:
         corner, groups = ["Row", "Changes"], list(metrics.values())
-        starts = [[label, _about(study.results["rows"][row])] for label, row in zip(labels, rows, strict=True)]
+        starts = [[label, _about(study.rows[row])] for label, row in zip(labels, rows, strict=True)]
         keys = [[(row, metric) for metric in metrics] for row in rows]
         if len({about for _, about in starts}) == 1 or not study.is_a_papers:
             corner, starts = corner[:1], [start[:1] for start in starts]
@@ -113,40 +115,40 @@ def _best_rows(at: Grid, rows: list[str], name: str) -> list[str]:
     return [row for row, value in printed.items() if value == best]
 
 
-def _about(row: dict[str, Any]) -> str:
-    if row["model"]:
-        return "+".join(row["changes"]) or "baseline"
-    return "attached" if row["runs"] else "competitor"
+def _about(row: RowResults) -> str:
+    if row.model:
+        return "+".join(row.changes) or "baseline"
+    return "attached" if row.runs else "competitor"
 
 
-def _counts(study: Study, layout: Layout, at: Grid, metrics: list[str]) -> Panel:
-    rows = {label: row for label in layout["rows"] if (row := study.results["rows"][label])["cost"]}
-    cost, trained = (next(iter(rows.values()))[key] for key in ("cost", "trained_cost"))
-    title, is_other = (
-        f"Cost at the paper's own scale: {study.results['base']}, {_scale(cost)}.",
-        trained not in (None, cost),
-    )
-    title += f" The last two columns are the models that were scored: {_scale(trained)}." if is_other else ""
-    panel = _grid(title, study, layout, at, list(rows), {name: metric_named(name).heading for name in metrics})
-    if is_other:
-        panel.header.extend(["Scored: params (M)", "GFLOPs"])
-        for texts, row in zip(panel.rows, rows.values(), strict=True):
-            texts += [f"{row['trained_cost']['params'] / 1e6:.3f}", f"{row['trained_cost']['gflops']:.3f}"]
+def _counts(study: Study, layout: StudyTable, at: Grid, metrics: list[str]) -> Panel:
+    costs = {label: cost for label in layout.rows if (cost := study.rows[label].cost)}
+    first = next(iter(costs))
+    trained = study.rows[first].trained_cost
+    title = f"Cost at the paper's own scale: {study.stored.base}, {_scale(costs[first])}."
+    headings = {name: metric_named(name).heading for name in metrics}
+    if trained is None or trained == costs[first]:
+        return _grid(title, study, layout, at, list(costs), headings)
+
+    title += f" The last two columns are the models that were scored: {_scale(trained)}."
+    panel = _grid(title, study, layout, at, list(costs), headings)
+    panel.header.extend(["Scored: params (M)", "GFLOPs"])
+    for texts, label in zip(panel.rows, costs, strict=True):
+        scored = study.rows[label].trained_cost
+        texts += [f"{scored.params / 1e6:.3f}", f"{scored.gflops:.3f}"] if scored else ["", ""]
     return panel
 
 
-def _scale(cost: dict[str, Any]) -> str:
-    return f"{cost['size']} px, {cost['classes']} class{'' if cost['classes'] == 1 else 'es'}"
+def _scale(cost: Cost) -> str:
+    return f"{cost.size} px, {cost.classes} class{'' if cost.classes == 1 else 'es'}"
 
 
-def claims(title: str, layout: Layout, found: list[Cell]) -> Panel:
+def claims(title: str, layout: StudyTable, found: list[Cell]) -> Panel:
     def subject(cell: Cell) -> str:
         heading = metric_named(cell.metric).heading
-        return (
-            heading
-            if cell.over is None
-            else f"{heading} gain" + f" over {cell.over}" * (cell.over != layout["rows"][0])
-        )
+        if cell.over is None:
+            return heading
+        return f"{heading} gain" if cell.over == layout.rows[0] else f"{heading} gain over {cell.over}"
 
     def why(cell: Cell) -> str:
         """What holds for every score stands once, under the table."""
@@ -158,16 +160,16 @@ def claims(title: str, layout: Layout, found: list[Cell]) -> Panel:
     return Panel(title, header, [row[: len(header)] for row in rows], range(2, 4))
 
 
-def data(study: Study, layout: Layout, found: list[Cell]) -> Panel:
-    name = study.results["data"]["name"] if study.results["data"] else "Measured"
+def data(study: Study, layout: StudyTable, found: list[Cell]) -> Panel:
+    name = study.stored.data.name if study.stored.data else "Measured"
     rows = [
         [metric_named(cell.metric).heading, _measured(cell), _claimed(cell), (cell.claim and cell.verdict) or ""]
         for cell in found
     ]
-    return Panel("Over all splits.", ["", name, f"The paper, on {layout['data']}", "Verdict"], rows, range(1, 3))
+    return Panel("Over all splits.", ["", name, f"The paper, on {layout.data}", "Verdict"], rows, range(1, 3))
 
 
-def strides(layout: Layout) -> Panel:
-    header = ["Object (px)", *(f"{level} (stride {stride})" for level, stride in layout["strides"].items())]
-    rows = [[str(side), *(f"{side / stride:g}" for stride in layout["strides"].values())] for side in layout["sides"]]
+def strides(layout: StudyTable) -> Panel:
+    header = ["Object (px)", *(f"{level} (stride {stride})" for level, stride in layout.strides.items())]
+    rows = [[str(side), *(f"{side / stride:g}" for stride in layout.strides.values())] for side in layout.sides]
     return Panel("In cells. This is arithmetic, and needs no run.", header, rows, range(len(header)))

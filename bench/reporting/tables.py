@@ -4,13 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from bench.errors import unknown
+from bench.papers.library import Library
+from bench.papers.metrics import CONFIDENCE, metric_named
+from bench.papers.paper import DIRECTIONS
 from bench.reporting import panels
 from bench.reporting.formats import Table
 from bench.studies import caveats
 from bench.studies.intervals import ENOUGH_SEEDS
-from bench.studies.metrics import CONFIDENCE, metric_named, protocol_of
 from bench.studies.results import Study, best_of, studies_in
-from bench.studies.verdicts import DIRECTIONS, Cell, Layout, cells, departures
+from bench.studies.results_format import StudyTable
+from bench.studies.values import protocol_of
+from bench.studies.verdicts import Cell, cells, departures
 from bench.workspace import Location
 
 
@@ -22,89 +26,94 @@ def table(
     workspace: Location = ".",
 ) -> Table:
     """One of a paper's tables, or `claims`, from the latest study that fits. One on its own data comes first."""
-    everything = studies_in(workspace)
+    everything = studies_in(workspace, Library.open_for_results(workspace))
     found = best_of(everything, paper, study, name)
     if name != "claims" or study:
         return table_of(found, name, protocol)
-    studies = [each for each in everything if each.results["paper"] == found.results["paper"]]
-    return _claims(
-        {each: max(studies, key=lambda one: one.fitness(each)) for each in found.results["tables"]}, found, protocol
-    )
+    studies = [each for each in everything if each.stored.paper == found.stored.paper]
+    fittest = {table: max(studies, key=lambda each: each.fitness(table)) for table in found.stored.tables}
+    return _claims(fittest, found, protocol)
 
 
 def table_names(study: Study) -> list[str]:
-    return [*study.results["tables"], *(["claims"] if study.is_a_papers else [])]
+    return [*study.stored.tables, *(["claims"] if study.is_a_papers else [])]
 
 
 def table_of(study: Study, name: str, protocol: str | None = None) -> Table:
     if name not in table_names(study):
         raise unknown("table", name, table_names(study))
     if name == "claims":
-        return _claims(dict.fromkeys(study.results["tables"], study), study, protocol)
-    protocol, layout = protocol or study.results["protocol"], study.results["tables"][name]
-    found, caption = cells(study, layout, protocol), [f"{study.results['paper']}: {layout['title']}."]
+        return _claims(dict.fromkeys(study.stored.tables, study), study, protocol)
+    protocol = protocol or study.stored.protocol
+    layout = study.stored.tables[name]
+    found = cells(study, layout, protocol)
+    caption = [f"{study.stored.paper}: {layout.title}."]
     records = _records(study, name, protocol, found)
-    if layout.get("kind") == "strides":
+    if layout.kind == "strides":
         panel = panels.strides(layout)
         return Table(caption, [panel], records=[dict(zip(panel.header, row, strict=True)) for row in panel.rows])
-    if layout.get("kind") == "data":
-        return Table(caption, [panels.data(study, layout, found)], layout.get("notes", []), records)
-    notes = [*_notes(study, layout, protocol), *layout.get("notes", ()), *_metric_notes(study, layout, found, protocol)]
+    if layout.kind == "data":
+        return Table(caption, [panels.data(study, layout, found)], list(layout.notes), records)
+    notes = [*_notes(study, layout, protocol), *layout.notes, *_metric_notes(study, layout, found, protocol)]
     return Table([*caption, study.caption(protocol)], panels.of_rows(study, layout, found, protocol), notes, records)
 
 
 def _claims(studies: dict[str, Study], main: Study, protocol: str | None) -> Table:
     """Each table's claims, from the study that is given for it."""
-    protocol, shown, reasons, records = protocol or main.results["protocol"], [], [], []
+    protocol = protocol or main.stored.protocol
+    shown, reasons, records = [], [], []
     cautions: list[str] = []
     for name, study in studies.items():
-        layout = study.results["tables"][name]
+        layout = study.stored.tables[name]
         if claims := [cell for cell in cells(study, layout, protocol) if cell.claim]:
-            panel = panels.claims(layout["title"], layout, claims)
-            shown.append(panel if study == main else replace(panel, title=f"{panel.title}. {study.caption(protocol)}"))
+            panel = panels.claims(layout.title, layout, claims)
+            shown.append(panel if study is main else replace(panel, title=f"{panel.title}. {study.caption(protocol)}"))
             reasons += departures(study, layout, protocol)
             records += _records(study, name, protocol, claims)
-            cautions += [*caveats.leak_check(study), *caveats.of_rows(study, layout.get("rows", ()), protocol)]
-    caption = [f"{main.results['paper']}: the paper's claims.", main.caption(protocol)]
+            cautions += [*caveats.leak_check(study), *caveats.of_rows(study, layout.rows, protocol)]
+    caption = [f"{main.stored.paper}: the paper's claims.", main.caption(protocol)]
     notes = [*(f"Not comparable, because {reason}." for reason in reasons), *cautions]
     return Table(caption, shown, list(dict.fromkeys(notes)), records)
 
 
-def _notes(study: Study, layout: Layout, protocol: str) -> list[str]:
-    results, data, notes = study.results, study.results["data"], []
+def _notes(study: Study, layout: StudyTable, protocol: str) -> list[str]:
+    data = study.stored.data
     if not data:
         return []
-    rows = {label: results["rows"][label] for label in layout["rows"]}
-    runs = [run for row in rows.values() for run in row["runs"]]
-    if absent := [label for label, row in rows.items() if row["model"] and not row["runs"]]:
+    notes = []
+    rows = {label: study.rows[label] for label in layout.rows}
+    runs = [run for row in rows.values() for run in row.runs]
+    if absent := [label for label, row in rows.items() if row.model and not row.runs]:
         notes.append(f"Not run: {', '.join(absent)}.")
-    if any(not row["model"] and not row["runs"] for row in rows.values()):
+    if any(not row.model and not row.runs for row in rows.values()):
         notes.append(
             "A competitor is measured once you give its predictions to 'bench reproduce' with --attach ROW=FILE."
         )
-    if any(len(row["runs"]) >= ENOUGH_SEEDS for row in rows.values()):
+    if any(len(row.runs) >= ENOUGH_SEEDS for row in rows.values()):
         notes.append("± is half of a 95% t interval. It covers the noise between seeds, and nothing else.")
         notes.append("† marks a gain whose interval excludes zero. No other can be told from noise.")
     elif runs:
         notes.append("With fewer than three seeds, a gain cannot be told from noise.")
-    if data["other_version"]:
-        notes.append(data["other_version"])
+    if data.other_version:
+        notes.append(data.other_version)
     notes += [*caveats.leak_check(study), *caveats.of_rows(study, rows, protocol)]
-    if data["also_in_val"]:
-        notes.append(f"Checkpoints were chosen on {data['also_in_val']:,} of the scored images, which flatters them.")
-    if data["also_in_train"]:
-        notes.append(f"{data['also_in_train']:,} of the scored images are also training images.")
-    if over_cap := max((run["over_cap"].get(protocol, 0) for run in runs), default=0):
+    if data.also_in_val:
+        notes.append(f"Checkpoints were chosen on {data.also_in_val:,} of the scored images, which flatters them.")
+    if data.also_in_train:
+        notes.append(f"{data.also_in_train:,} of the scored images are also training images.")
+    if over_cap := max((run.over_cap.get(protocol, 0) for run in runs), default=0):
         notes.append(f"The protocol's cap left up to {over_cap:,} of a run's lowest-scored detections unscored.")
-    changed = {key: entry["value"] for key, entry in results["recipe"].items() if entry["source"] == "user"}
-    notes += [f"Set by the user: {_listed(changed)}."] if changed else []
+    changed = {key: entry.value for key, entry in study.stored.recipe.items() if entry.source == "user"}
+    if changed:
+        notes.append(f"Set by the user: {_listed(changed)}.")
+    is_a_sweep = any(plot.sweep and plot.rows == layout.rows for plot in study.stored.plots.values())
     notes += [
-        f"{label} departs from the recipe: {_listed(row['recipe'])}."
+        f"{label} departs from the recipe: {_listed(row.recipe)}."
         for label, row in rows.items()
-        if row["recipe"] and not row["of"]
+        if row.recipe and not row.of and not is_a_sweep
     ]
     if study.is_a_papers:
-        derived = "; * marks one that we derived from two" * ("derived" in layout)
+        derived = "; * marks one that we derived from two" if layout.derived else ""
         notes.append(f"A paper's cell is empty where its text gives no number{derived}.")
     return notes
 
@@ -113,12 +122,11 @@ def _listed(values: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in values.items())
 
 
-def _metric_notes(study: Study, layout: Layout, found: list[Cell], protocol: str) -> list[str]:
-    metrics, rows = (
-        {metric_named(cell.metric) for cell in found},
-        [study.results["rows"][row] for row in layout["rows"]],
-    )
-    sources, notes = {metric.source for metric in metrics}, []
+def _metric_notes(study: Study, layout: StudyTable, found: list[Cell], protocol: str) -> list[str]:
+    rows = [study.rows[row] for row in layout.rows]
+    metrics = {metric_named(cell.metric) for cell in found}
+    sources = {metric.source for metric in metrics}
+    notes = []
     if any(metric.protocol for metric in metrics):
         notes.append("APvt, APt and APs are always by the aitod protocol: up to 8, 8 to 16, and 16 to 32 px.")
     for metric in sorted(metric for metric in metrics if metric.source == "scores" and not metric.protocol):
@@ -128,28 +136,28 @@ def _metric_notes(study: Study, layout: Layout, found: list[Cell], protocol: str
         notes.append(f"Precision and recall count the detections with a score of {CONFIDENCE} or more.")
     if "history" in sources:
         notes.append("Losses are those of the last epoch of training.")
-    timings = [row["latency"] for row in rows if row["latency"] and "latency" in sources]
-    if machines := dict.fromkeys(f"{each['hardware']}, {each['precision']}" for each in timings):
+    timings = [row.latency for row in rows if row.latency and "latency" in sources]
+    if machines := dict.fromkeys(f"{each.hardware}, {each.precision}" for each in timings):
         notes.append(
             f"Speed is the median for one image, with NMS ({'; '.join(machines)}). It is not comparable with a paper's."
         )
-    if "gflops" in layout["metrics"]:
-        uncounted = sorted({name for row in rows if row["cost"] for name in row["cost"]["uncounted"]})
-        notes.append(f"{study.results['cost_convention']}. Not counted: {', '.join(uncounted)}.")
+    if "gflops" in layout.metrics:
+        uncounted = sorted({name for row in rows if row.cost for name in row.cost.uncounted})
+        notes.append(f"{study.stored.cost_convention}. Not counted: {', '.join(uncounted)}.")
     return notes
 
 
 def _records(study: Study, name: str, protocol: str, found: list[Cell]) -> list[dict[str, Any]]:
     """CSV and JSON have no notes, so each record carries what a reader must know."""
-    rows = study.results["tables"][name].get("rows", ())
+    rows = study.stored.tables[name].rows
     cautions = {"leaks": study.leaks, "caveats": " ".join(caveats.of_rows(study, rows, protocol))}
     return [_record(study, name, protocol, cell) | cautions for cell in found]
 
 
 def _record(study: Study, name: str, protocol: str, cell: Cell) -> dict[str, Any]:
-    data = study.results["data"] or {}
+    data = study.stored.data
     return {
-        "paper": study.results["paper"],
+        "paper": study.stored.paper,
         "table": name,
         "row": cell.row,
         "metric": cell.metric,
@@ -161,8 +169,8 @@ def _record(study: Study, name: str, protocol: str, cell: Cell) -> dict[str, Any
         "verdict": cell.verdict,
         "reason": cell.reason,
         "study": study.name,
-        "data": data.get("name"),
-        "split": data.get("split"),
+        "data": data.name if data else None,
+        "split": data.split if data else None,
         "protocol": protocol_of(metric_named(cell.metric), protocol, study.all_runs),
         "over": cell.over,
         "excludes_zero": cell.measured.excludes_zero if cell.measured and cell.over else None,

@@ -22,7 +22,7 @@ ON_VAL = " Scores are on the val split, under the yolov5 protocol."
 
 def _draw(axes: Axes, study: Study, labels: dict[str, str], term: str) -> None:
     for index, (row, label) in enumerate(labels.items()):
-        histories = [run["history"] for run in study.runs(row)]
+        histories = [run.history for run in study.runs(row)]
         if term not in histories[0][0]:
             continue
         epochs = np.arange(1, min(map(len, histories)) + 1)
@@ -38,31 +38,28 @@ def _draw(axes: Axes, study: Study, labels: dict[str, str], term: str) -> None:
 
 def _labels(study: Study, name: str) -> tuple[dict[str, str], str]:
     """Each drawn row's label, and what the caption must say of them."""
-    layout, rows = study.results["plots"][name], study.drawn_rows(name)
-    names = {row: label for label, row in layout.get("curves", {}).items()}
-    absent = [names.get(row, row) for row in layout["rows"] if row not in rows]
-    caption = BAND * any(len(study.runs(row)) > 1 for row in rows) + f" Not run: {', '.join(absent)}." * bool(absent)
-    if absent and names:
-        others = (row for row in study.trained_rows if row not in rows)
-        names = {
-            row: f"Row {row}: {names.get(row) or '+'.join(study.results['rows'][row]['changes'])}"
-            for row in (*rows, *others)
-        }
-        return (
-            names,
-            f"{caption} Any other trained rows are drawn as well; one with other heads is assigned other boxes.",
-        )
-    return {row: names.get(row, row) for row in rows}, caption
+    layout = study.stored.plots[name]
+    rows = study.drawn_rows(name)
+    names = {row: label for label, row in layout.curves.items()}
+    absent = [names.get(row, row) for row in layout.rows if row not in rows]
+    caption = BAND if any(len(study.runs(row)) > 1 for row in rows) else ""
+    if absent:
+        caption += f" Not run: {', '.join(absent)}."
+    if not (absent and names):
+        return {row: names.get(row, row) for row in rows}, caption
+
+    others = [row for row in study.trained_rows if row not in rows]
+    labels = {row: f"Row {row}: {names.get(row) or '+'.join(study.rows[row].changes)}" for row in (*rows, *others)}
+    caption += " Any other trained rows are drawn as well; one with other heads is assigned other boxes."
+    return labels, caption
 
 
 def loss(study: Study, name: str) -> Figure:
     """Each run's own box loss, and beside it the same runs on one yardstick."""
-    (labels, caption), claim = _labels(study, name), study.results["plots"][name].get("claim")
-    caption = (
-        f" The paper reports: {claim}." * bool(claim)
-        + " Where the losses are different functions, only the right panel can rank them."
-        + caption
-    )
+    labels, caption = _labels(study, name)
+    caption = f" Where the losses are different functions, only the right panel can rank them.{caption}"
+    if claim := study.stored.plots[name].claim:
+        caption = f" The paper reports: {claim}.{caption}"
     figure = study_figure(study, name, caption, 8, 4.2)
     panels = (
         ("box", "Each run's own loss", "Box loss in training"),
@@ -78,7 +75,8 @@ def loss(study: Study, name: str) -> Figure:
 def map50(study: Study, name: str) -> Figure:
     labels, caption = _labels(study, name)
     figure = study_figure(study, name, ON_VAL + caption, 6, 4.2)
-    _draw(axes := figure.subplots(), study, labels, "AP50")
+    axes = figure.subplots()
+    _draw(axes, study, labels, "AP50")
     axes.set_ylabel(CURVES["AP50"])
     axes.legend(frameon=False, handlelength=3.5)
     return figure

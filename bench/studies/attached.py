@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bench.data.dataset import Detections
 from bench.data.predictions import run_folder
@@ -11,8 +13,9 @@ from bench.errors import InputError, unknown
 from bench.progress import note
 from bench.scoring.inputs import AS_WRITTEN, read_submission
 from bench.stored import DamagedFile
-from bench.studies.measuring import Entry, Judge
+from bench.studies.measuring import Scorer
 from bench.studies.plan import StudyPlan
+from bench.studies.results_format import Result, RowResults
 from bench.workspace import Location, keep_out_of_git
 
 COPIES = "attached-*.npz"
@@ -33,7 +36,7 @@ class Attached(NamedTuple):
 
 
 def read_attached(plan: StudyPlan, attach: Attachments) -> dict[str, list[Attached]]:
-    competitors = [label for label, row in plan.source["rows"].items() if not row.model]
+    competitors = [label for label, row in plan.paper.rows.items() if not row.model]
     if strangers := [label for label in attach if label not in competitors]:
         raise unknown("competitor", strangers[0], competitors)
     if attach and plan.dataset is None:
@@ -56,28 +59,27 @@ def _seeds(plan: StudyPlan, paths: Sequence[Location]) -> list[Attached]:
     return seeds
 
 
-def entries(folder: Path, judge: Judge, seeds: list[Attached]) -> list[Entry]:
-    found = []
+def results_of(folder: Path, scorer: Scorer, seeds: list[Attached]) -> list[Result]:
+    results = []
     for seed, each in enumerate(seeds):
-        entry: Entry = {"key": None, "seed": seed, "file": each.file, "copy": each.copy, "history": []}
-        run_folder.save(keep_out_of_git(folder, COPIES) / each.copy, each.detections, judge.truth.images, {})
-        found.append(entry | {"stamp": judge.basis} | judge.of_detections(each.detections))
-    return found
+        run_folder.save(keep_out_of_git(folder, COPIES) / each.copy, each.detections, scorer.truth.images, {})
+        results.append(replace(scorer.of_detections(each.detections), seed=seed, file=each.file, copy=each.copy))
+    return results
 
 
-def renewed(folder: Path, judge: Judge, entry: Entry) -> Entry:
+def renewed(folder: Path, scorer: Scorer, result: Result) -> Result:
     """Scored again if the labels or the scorer have changed, and its copy is still there."""
-    if entry.get("stamp") == judge.basis or "copy" not in entry or not (folder / entry["copy"]).exists():
-        return entry
+    if result.stamp == scorer.basis or result.copy is None or not (folder / result.copy).exists():
+        return result
     try:
-        found = run_folder.load(folder / entry["copy"]).detections
+        found = run_folder.load(folder / result.copy).detections
     except DamagedFile as error:
-        note(f"{error} Attach {entry['file']} again.")
-        return entry
-    return entry | {"stamp": judge.basis} | judge.of_detections(found)
+        note(f"{error} Attach {result.file} again.")
+        return result
+    return replace(scorer.of_detections(found), seed=result.seed, file=result.file, copy=result.copy)
 
 
-def remove_replaced_copies(folder: Path, before: Mapping[str, Any], after: Mapping[str, Any]) -> None:
+def remove_replaced_copies(folder: Path, before: Mapping[str, RowResults], after: Mapping[str, RowResults]) -> None:
     """From a study's rows, as they were and are. Other copies stay, for a results.json that may yet be restored."""
     replaced = _copies(before) - _copies(after)
     for path in folder.glob(COPIES):
@@ -85,5 +87,5 @@ def remove_replaced_copies(folder: Path, before: Mapping[str, Any], after: Mappi
             path.unlink()
 
 
-def _copies(rows: Mapping[str, Any]) -> set[str]:
-    return {entry["copy"] for row in rows.values() for entry in row["runs"] if "copy" in entry}
+def _copies(rows: Mapping[str, RowResults]) -> set[str]:
+    return {result.copy for row in rows.values() for result in row.runs if result.copy}

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from bench.phrases import listed, lowered_mean
-from bench.studies.metrics import MEAN_OVER_ALL_CLASSES
 from bench.studies.results import Study
+from bench.studies.values import MEAN_OVER_ALL_CLASSES
 
 
 def leak_check(study: Study) -> list[str]:
     """Its outcome, good or bad. A study from before there was a check has none."""
-    check = (study.results["data"] or {}).get("leak_check")
-    return [check["sentence"]] if check else []
+    data = study.stored.data
+    return [data.leak_check.sentence] if data and data.leak_check else []
 
 
 def of_rows(study: Study, rows: Iterable[str], protocol: str) -> list[str]:
@@ -28,7 +28,7 @@ def _stale(study: Study, rows: list[str]) -> list[str]:
 
 
 def _left_out(study: Study, rows: list[str]) -> list[str]:
-    counts = {row: len(study.results["rows"][row].get("left_out", ())) for row in rows}
+    counts = {row: len(study.rows[row].left_out) for row in rows}
     stale = [f"{count} of {row}" for row, count in counts.items() if count]
     if not stale:
         return []
@@ -38,6 +38,6 @@ def _left_out(study: Study, rows: list[str]) -> list[str]:
 def classes_at_zero(study: Study, rows: list[str], protocol: str) -> list[str]:
     if not rows or protocol not in MEAN_OVER_ALL_CLASSES:
         return []
-    scored = study.runs(rows[0])[0]["class_ap50"].get(protocol, {})
-    absent = [name for name in study.results["data"]["classes"] if name not in scored]
+    scored = study.runs(rows[0])[0].class_ap50.get(protocol, {})
+    absent = [name for name in study.data.classes if name not in scored]
     return [lowered_mean([protocol], absent)] if absent else []

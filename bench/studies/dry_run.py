@@ -11,11 +11,10 @@ import torch
 from bench.data import catalogue
 from bench.data.leakage import check_leaks
 from bench.errors import InputError
-from bench.models import registry
-from bench.models.blueprint import Blueprint
+from bench.papers.library import Library
 from bench.progress import note, track
 from bench.studies import counts
-from bench.studies.plan import StudyPlan, paper_named, plan_studies
+from bench.studies.plan import StudyPlan, plan_studies
 from bench.training.batches import Batch
 from bench.training.devices import choose_device
 from bench.training.speedups import Speedups
@@ -47,8 +46,10 @@ def dry_run(
     workspace: Location = ".",
 ) -> list[PlannedRun]:
     """The runs that `reproduce` would make with these arguments. Times a few steps, and trains nothing."""
-    chosen, planned = choose_device(device), []
-    for plan in plan_studies(paper_named(paper, workspace), quick, data, rows, seeds, settings, workspace):
+    chosen = choose_device(device)
+    library = Library.open(workspace)
+    planned = []
+    for plan in plan_studies(library.paper(paper), library, quick, data, rows, seeds, settings, workspace):
         if plan.missing:
             note(plan.missing)
         if plan.dataset and (leak_check := check_leaks(plan.dataset, plan.workspace)).leaks:
@@ -56,9 +57,10 @@ def dry_run(
         jobs = [(row, seed) for seed in range(plan.seeds) for row in plan.rows]
         done = {(row, seed): not plan.missing and bool(plan.job(row, seed).finished()) for row, seed in jobs}
         seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)
-        name = plan.dataset.name if plan.dataset else plan.source["data"]
+        name = plan.dataset.name if plan.dataset else plan.paper.data
+        models = {row: library.registry.spell_out(plan.model(row)) for row in plan.rows}
         planned += [
-            PlannedRun(row, registry.spell_out(plan.model(row)), seed, is_done, 0 if is_done else seconds[row], name)
+            PlannedRun(row, models[row], seed, is_done, 0 if is_done else seconds[row], name)
             for (row, seed), is_done in done.items()
         ]
     return planned
@@ -68,7 +70,7 @@ def _image_counts(plan: StudyPlan) -> tuple[float, float]:
     """For training and for validation. Where the data is missing, from what its publisher says."""
     if plan.dataset:
         return len(plan.dataset.split("train").images), len(plan.dataset.split("val").images)
-    if (entry := catalogue.entries().get(plan.source["data"])) is None:
+    if (entry := catalogue.entries().get(plan.paper.data)) is None:
         raise InputError("Without data there is no time to estimate.")
     images = {split: each["images"] for split, each in entry["counts"].items()}
     if "train_images" in entry:
@@ -82,7 +84,7 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
     if not rows:
         return {}
     train, val = _image_counts(plan)
-    macs = {row: counts.as_trained(plan, row)["macs"] for row in track(sorted(rows), "Counting", len(rows))}
+    macs = {row: counts.as_trained(plan, row).macs for row in track(sorted(rows), "Counting", len(rows))}
     ends = list(dict.fromkeys(pick(macs, key=macs.__getitem__) for pick in (min, max)))
     timed = [_seconds_per_image(plan, row, device) for row in track(ends, "Timing", len(ends))]
     # Validating an image costs about half of training on it, and augmentation and updates add about a tenth.
@@ -92,7 +94,7 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
 
 def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float:
     recipe, size = plan.recipe_of(row), plan.recipe.plan.size
-    model = Blueprint.named(plan.model(row), recipe.model.width, recipe.model.depth, recipe.options).build(2, size)
+    model = plan.blueprint(row, recipe).build(2, size)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
     images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)
     speedups = proven_on(Batch(images[:IMAGES], targets), Speedups.tuned(device, recipe, training=True), model)

@@ -15,9 +15,10 @@ from bench.progress import note, track
 from bench.studies import counts, workers
 from bench.studies.plan import StudyPlan
 from bench.studies.task import Task
-from bench.training import runs, start
+from bench.training import runs
 from bench.training.devices import choose_device
 from bench.training.job import Job
+from bench.training.weights import start
 
 MOST_JOBS = 64
 # Small runs share a GPU, so that one can validate while another trains. Their batches together stay under about the
@@ -138,7 +139,7 @@ def _places(plan: StudyPlan, where: Where) -> list[str]:
     gpus = range(torch.cuda.device_count()) if where.device in ("auto", "cuda") else [device.index]
     load = math.inf
     with suppress(Exception):  # a block that cannot be counted fails in its own run
-        load = max(counts.as_trained(plan, row)["gflops"] for row in plan.rows) * plan.recipe.plan.batch
+        load = max(counts.as_trained(plan, row).gflops for row in plan.rows) * plan.recipe.plan.batch
     images = 3 * plan.recipe.plan.size**2 * len(plan.dataset.images if plan.dataset else ())
     room = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) // (ROOM + images)
     sharing = where.jobs or max(1, min(MOST_SHARING, int(SHARED_GFLOPS / load), room, _cores() // (2 * len(gpus))))

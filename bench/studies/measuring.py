@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 
@@ -14,24 +14,22 @@ import bench.scoring
 from bench.data.cache import resized
 from bench.data.dataset import Dataset, Detections
 from bench.files import checksum, digest
+from bench.papers.metrics import AREA_SHARES, CONFIDENCE, HIDDEN, SMALL
+from bench.prediction.latency import time_model
+from bench.prediction.predict import detections_key, model_of, stored_detections
 from bench.scoring.diagnosis import confusions_of, outcomes_at, precision_curves
 from bench.scoring.evaluation import Evaluation
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import Protocol, all_protocols, protocol_for
 from bench.studies import examples
-from bench.studies.metrics import AREA_SHARES, CONFIDENCE, HIDDEN, SMALL
-from bench.studies.outdated import OF_THE_CODE
+from bench.studies.results_format import Result, Timing
 from bench.training.inference import framed_alone
 from bench.training.job import Job
-from bench.training.latency import time_model
-from bench.training.prediction import detections_key, model_of, stored_detections
 from bench.training.runs import Run
 from bench.training.speedups.predictor import Predictor
 
-Entry = dict[str, Any]
 
-
-class Judge:
+class Scorer:
     """Scores detections on one set of images."""
 
     def __init__(self, truth: Dataset, protocol: str, device: torch.device) -> None:
@@ -54,47 +52,63 @@ class Judge:
 
     def stamp(self, job: Job, run: Run, iou: float | None) -> str:
         """Changes whenever the run might be scored differently, and when it is trained again."""
-        return digest([self.basis, detections_key(job, self.truth), iou, run.record["started"]])
+        return digest([self.basis, detections_key(job, self.truth), iou, run.facts.started])
 
-    def of_run(self, job: Job, run: Run, iou: float | None) -> Entry:
-        kept = {key: run.record[key] for key in ("seed", "environment", "best_epoch", "history", *OF_THE_CODE)}
+    def of_run(self, job: Job, run: Run, iou: float | None) -> Result:
         found = stored_detections(job, run, self.truth, self.device)
-        return {"key": job.key, "stamp": self.stamp(job, run, iou), **self.of_detections(found, iou), **kept}
+        outcome = run.outcome
+        return msgspec.structs.replace(
+            self.of_detections(found, iou),
+            key=job.key,
+            stamp=self.stamp(job, run, iou),
+            seed=outcome.seed,
+            history=outcome.history,
+            environment=outcome.environment,
+            best_epoch=outcome.best_epoch,
+            model=outcome.model,
+            identity=outcome.identity,
+            code=outcome.code,
+        )
 
-    def of_detections(self, found: Detections, iou: float | None = None) -> Entry:
+    def of_detections(self, found: Detections, iou: float | None = None) -> Result:
         def adjusted(protocol: Protocol) -> Protocol:
             return protocol if iou is None else replace(protocol.at_50(), thresholds=(iou,))
 
-        truth, found = self.truth, found[found.best_first]
+        truth = self.truth
+        found = found[found.best_first]
         scores = {each.name: scores_of(adjusted(each), truth, found) for each in all_protocols(truth)}
         evaluation = Evaluation(adjusted(self.protocol.at_50()), truth, found)
         outcomes = outcomes_at(evaluation, CONFIDENCE)
         confusion = confusions_of(self.protocol, outcomes, len(truth.classes))
-        hits, objects, said = confusion.hits[:-1], confusion.by_true[:-1], confusion.by_predicted[:-1]
+        hits, objects, predicted = confusion.hits[:-1], confusion.by_true[:-1], confusion.by_predicted[:-1]
         extras = {
-            "precision": _mean((hits / np.maximum(said, 1))[objects > 0]),
+            "precision": _mean((hits / np.maximum(predicted, 1))[objects > 0]),
             "recall": _mean(hits[objects > 0] / objects[objects > 0]),
         }
         bins = np.searchsorted(list(HIDDEN.values()), outcomes.truth.hidden)  # past the last where it is not known
         extras |= {name: _mean(outcomes.is_found[bins == index]) for index, name in enumerate(HIDDEN)}
-        return {
-            "labels": self.labels,
-            "scores": {name: each.figures for name, each in scores.items()},
-            "class_ap50": {name: each.class_ap50 for name, each in scores.items()},
-            "over_cap": {name: each.over_cap for name, each in scores.items()},
-            "extras": extras,
-            "precision": {
-                truth.classes[label]: curve.round(4).tolist() for label, curve in precision_curves(evaluation).items()
-            },
-            "confusion": confusion.cells.tolist(),
-            "shown": examples.boxes_on(outcomes, self.shown),
-        }
+        curves = precision_curves(evaluation)
+        return Result(
+            key=None,
+            seed=0,
+            history=[],
+            labels=self.labels,
+            stamp=self.basis,
+            scores={name: each.figures for name, each in scores.items()},
+            class_ap50={name: each.class_ap50 for name, each in scores.items()},
+            over_cap={name: each.over_cap for name, each in scores.items()},
+            extras=extras,
+            precision={truth.classes[label]: curve.round(4).tolist() for label, curve in curves.items()},
+            confusion=confusion.cells.tolist(),
+            shown=examples.boxes_on(outcomes, self.shown),
+        )
 
-    def latency(self, job: Job, run: Run) -> dict[str, Any]:
+    def latency(self, job: Job, run: Run) -> Timing:
         """One image at a time, with NMS, on an image with a typical number of objects."""
         (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
         predictor = Predictor(model_of(job.blueprint, run), self.device, job.recipe, run.given_up)
-        return asdict(time_model(predictor, framed_alone(predictor.model, picture), nms=True))
+        latency = time_model(predictor, framed_alone(predictor.model, picture), nms=True)
+        return Timing(**asdict(latency))
 
 
 def _mean(values: np.ndarray) -> float | None:

@@ -1,49 +1,45 @@
 """Finds the rows of a stored study whose code or engine has changed since it was written."""
 
-from contextlib import suppress
-from typing import Any
+from pathlib import Path
 
-from bench import papers
 from bench.errors import InputError
-from bench.files import digest
-from bench.training.runs import ENGINE_VERSION, Run
-from bench.workspace import Workspace
+from bench.papers.library import Library
+from bench.studies.results_format import Result, RowResults
+from bench.training.record import Code
+from bench.training.runs import ENGINE_VERSION, Run, is_current
 
-OF_THE_CODE = ("model", "identity", "code")  # the parts of a run's record that tell, and that a result keeps
 
-
-def outdated_rows(rows: dict[str, Any], workspace: Workspace) -> set[str]:
-    try:
-        papers.look_in(workspace.root)
-    except InputError:  # a slip in some paper.yaml must not hide the stored results
-        return set()
-    is_current: dict[str, bool] = {}  # a row's seeds share their code
+def outdated_rows(rows: dict[str, RowResults], runs_folder: Path, library: Library) -> set[str]:
+    verdicts: dict[str, bool] = {}  # a row's seeds share their code
     outdated = set()
     for label, row in rows.items():
-        for run in filter(None, (_run_of(result, workspace) for result in row["runs"])):
-            code = digest([run.record["model"], run.record["identity"]["engine"], run.record.get("code")])
-            if code not in is_current:
-                is_current[code] = _may_be_current(run)
-            if not is_current[code]:
+        for result in row.runs:
+            origin = _origin_of(result, runs_folder, library)
+            if origin is None:
+                continue
+            if repr(origin) not in verdicts:
+                verdicts[repr(origin)] = _may_be_current(*origin, library)
+            if not verdicts[repr(origin)]:
                 outdated.add(label)
     return outdated
 
 
-def _run_of(result: dict[str, Any], workspace: Workspace) -> Run | None:
-    """None for a competitor, and for a result that keeps no code and whose run is gone."""
-    if not result["key"]:
+def _origin_of(result: Result, runs_folder: Path, library: Library) -> tuple[str, int, Code | None] | None:
+    """Its model, engine and code. None for a competitor, and for a result that keeps none and whose run is gone."""
+    if result.key is None:
         return None
-    folder = workspace.runs / result["key"]
-    if "identity" in result:
-        return Run(folder, result)
-    with suppress(InputError):
-        return Run.open(folder)
-    return None
+    if result.model and result.identity:
+        return result.model, result.identity.engine, result.code
+    try:
+        facts = Run.open(runs_folder / result.key, library).facts
+    except InputError:
+        return None
+    return facts.model, facts.identity.engine, facts.code
 
 
-def _may_be_current(run: Run) -> bool:
+def _may_be_current(model: str, engine: int, code: Code | None, library: Library) -> bool:
     """Code that is absent from this workspace has not been seen to change."""
-    needed = {part.partition(".")[0] for part in run.record["model"].split("+") if "." in part}
-    if needed <= papers.installed().keys():
-        return run.is_current
-    return run.record["identity"]["engine"] == ENGINE_VERSION
+    needed = {part.partition(".")[0] for part in model.split("+") if "." in part}
+    if needed <= library.papers.keys():
+        return is_current(model, engine, code, library)
+    return engine == ENGINE_VERSION

@@ -11,31 +11,31 @@ from bench.data.cache import resized
 from bench.data.dataset import Dataset
 from bench.files import atomic
 from bench.models.detector import Detector
+from bench.prediction.predict import model_of
 from bench.progress import note
 from bench.stored import DamagedFile, read_arrays
-from bench.studies.measuring import Judge
+from bench.studies.measuring import Scorer
 from bench.studies.results import ARRAYS, WITH_PIXELS
 from bench.training.inference import framed_alone
 from bench.training.job import Job
-from bench.training.prediction import model_of
 from bench.workspace import keep_out_of_git
 
 LONGEST_SIDE = 1600
 SUREST = 100
 
 
-def store(folder: Path, dataset: Dataset, judge: Judge, explained: list[Job]) -> None:
+def store(folder: Path, dataset: Dataset, scorer: Scorer, explained: list[Job]) -> None:
     """Add what is not there yet. A heat map is kept under its run's key, so it outlives the run's folder."""
     keep_out_of_git(folder, *WITH_PIXELS)
     before = _stored(folder / ARRAYS)
-    arrays, truth = dict(before), judge.truth
+    arrays, truth = dict(before), scorer.truth
     if "label" not in arrays:
         arrays["label"], arrays["size"] = (
             dataset.boxes.label.astype(np.int16),
             dataset.boxes.xywh[:, 2:].astype(np.float32),
         )
         arrays["image_area"] = dataset.image_sizes.prod(axis=1)[dataset.boxes.image]
-    for index in {index for indices in judge.shown.values() for index in indices}:
+    for index in {index for indices in scorer.shown.values() for index in indices}:
         image, own = truth.images[index], truth.boxes[truth.boxes.image == index]
         arrays[f"truth.{index}"] = np.column_stack([own.xywh, own.hidden])
         if f"picture.{index}" not in arrays:
@@ -43,7 +43,7 @@ def store(folder: Path, dataset: Dataset, judge: Judge, explained: list[Job]) ->
                 [image], min(LONGEST_SIDE, max(image.width, image.height)), smooth=True
             )
     for job in explained:
-        wanted = [index for index in judge.shown["detections"] if f"heat.{job.key}.{index}" not in arrays]
+        wanted = [index for index in scorer.shown["detections"] if f"heat.{job.key}.{index}" not in arrays]
         if (
             wanted
             and (run := job.finished())

@@ -8,19 +8,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench import papers
+import msgspec
+
 from bench.data import catalogue, manifest
 from bench.data.dataset import Dataset
 from bench.data.definition import DERIVED
 from bench.data.loading import HELD_OUT, load_for_training
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
-from bench.models import registry
+from bench.models.blueprint import Blueprint
+from bench.papers.building import check_code
+from bench.papers.library import STUDY, Library
+from bench.papers.paper import Paper, PlotLayout, TableLayout
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS
-from bench.studies.paper_file import checked
-from bench.training import start
 from bench.training.job import Job
 from bench.training.recipe import Recipe
+from bench.training.weights import start
 from bench.workspace import Location, Workspace
 
 QUICK = Path(__file__).with_name("quick.yaml")
@@ -28,7 +31,7 @@ QUICK = Path(__file__).with_name("quick.yaml")
 
 @dataclass(frozen=True)
 class StudyPlan:
-    source: papers.Paper
+    paper: Paper
     location: Location | None  # of the data; None where the paper's is missing
     dataset: Dataset | None
     rows: tuple[str, ...]  # those to train
@@ -36,26 +39,49 @@ class StudyPlan:
     quick: bool
     settings: Mapping[str, Any]
     workspace: Workspace
-
-    @property
-    def paper(self) -> str:
-        return self.source["name"]
+    library: Library
 
     def model(self, row: str | None) -> str:
-        return self.source["rows"][row].model if row else self.source["base"]
+        """Without a row, the paper's base."""
+        model = self.paper.rows[row].model if row else self.paper.base
+        assert model is not None
+        return model
+
+    def blueprint(self, row: str, recipe: Recipe) -> Blueprint:
+        scale = recipe.model
+        return Blueprint.named(self.model(row), self.library.registry, scale.width, scale.depth, recipe.options)
 
     def paper_recipe(self, row: str | None = None) -> Recipe:
-        return Recipe.of(self.model(row), self.source["recipe"], self.source["rows"][row].recipe if row else {})
+        own = self.paper.rows[row].recipe if row else {}
+        return self.library.recipe(self.model(row), self.paper.recipe | own)
 
     def recipe_of(self, row: str | None) -> Recipe:
-        recipe = self.paper_recipe(row).with_values(read_yaml(QUICK)["recipe"] if self.quick else {}, "quick")
-        own = self.source["rows"][row].recipe if row else {}
-        kept = own.keys() & asdict(recipe.prediction).keys()  # a row that exists to show one setting keeps it
+        registry = self.library.registry
+        recipe = self.paper_recipe(row)
+        if self.quick:
+            recipe = recipe.with_values(read_yaml(QUICK)["recipe"], "quick")
+        kept = self._kept_keys(row) if row else set()
+        settings = registry.with_full_keys(self.settings)
+        recipe = recipe.with_values({key: value for key, value in settings.items() if key not in kept})
+
+        # Under --quick or --set, a sweep would otherwise show one run at every value.
+        if row and (swept := self.paper.rows[row].swept):
+            recipe = recipe.with_settings(registry.with_full_keys({swept: self.paper.rows[row].recipe[swept]}))
+        return recipe
+
+    def _kept_keys(self, row: str) -> set[str]:
+        """Those that the user's settings do not change in this row."""
+        # A row that exists to show one setting of prediction keeps it.
+        kept = self.paper.rows[row].recipe.keys() & asdict(Recipe().prediction).keys()
         # One family's starting weights are of no use to another.
         is_a_file = str(self.settings.get("weights", start.SCRATCH)).lower() != start.SCRATCH
-        if is_a_file and row and _family(self.model(row)) != _family(self.model(next(iter(self.source["rows"])))):
+        first_row = next(iter(self.paper.rows))
+        if is_a_file and self._family(row) != self._family(first_row):
             kept.add("weights")
-        return recipe.with_values({key: value for key, value in self.settings.items() if key not in kept})
+        return kept
+
+    def _family(self, row: str) -> str:
+        return self.library.registry.baseline_of(self.model(row)).family
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -65,11 +91,11 @@ class StudyPlan:
     def truth(self) -> Dataset:
         """The images on which the rows are scored."""
         assert self.dataset is not None
-        is_own = self.has_data(self.source["data"]) and self.source.get("split") in self.dataset.splits
-        return self.dataset.split(self.source["split"] if is_own else self.dataset.test_split)
+        is_own = self.has_data(self.paper.data) and self.paper.split in self.dataset.splits
+        return self.dataset.split(self.paper.split if is_own else self.dataset.test_split)
 
     def missing_weights(self, row: str) -> str | None:
-        return start.how_to_get(self.recipe_of(row).start.weights, self.workspace)
+        return start.how_to_get(self.recipe_of(row).start.weights, self.workspace, self.library)
 
     @property
     def missing(self) -> str | None:
@@ -78,7 +104,7 @@ class StudyPlan:
         if self.dataset:
             return "\n".join(weights) or None
         other = "Or train on other data with --data PATH, or run the smoke test with --quick."
-        return "\n".join([str(how_to_get(self.source, self.source["data"], self.workspace)), other, *weights])
+        return "\n".join([str(how_to_get(self.paper, self.paper.data, self.workspace)), other, *weights])
 
     @cached_property
     def name(self) -> str:
@@ -88,29 +114,37 @@ class StudyPlan:
         if self.quick and not self.settings:
             return "quick"
         stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
-        # The base's recipe, and each other that a row has. So a new row of a paper does not make a new study.
-        recipes = [self.recipe, *(self.recipe_of(label) for label, row in self.source["rows"].items() if row.model)]
+        # The base's recipe, and each other that a row has. So a new row or sweep does not make a new study.
+        rows = [label for label, row in self.paper.rows.items() if row.model and not row.swept]
+        recipes = [self.recipe, *map(self.recipe_of, rows)]
         values = sorted({digest(each.departures(each.values().keys() - {"compile"})) for each in recipes})
-        return f"{stem or 'data'}-{digest([self.dataset.fingerprints, values, self.source.get('models')])[:6]}"
+        models = msgspec.to_builtins(self.paper.file.rows) if self.paper.name == STUDY else None
+        return f"{stem or 'data'}-{digest([self.dataset.fingerprints, values, models])[:6]}"
 
     @property
     def folder(self) -> Path:
-        return self.workspace.reports / self.paper / self.name
+        return self.workspace.reports / self.paper.name / self.name
 
     def command(self, seeds: Mapping[str, int]) -> str:
         """What remakes the study, given how many seeds each of its own rows has."""
-        models = self.source.get("models")
-        words = ["study", *models, "--base", self.source["base"]] if models else ["reproduce", self.paper]
-        words += ["--quick"] if self.quick else ["--data", str(self.location)] if self.location else []
-        words += [word for key, value in self.settings.items() for word in ("--set", f"{key}={value}")]
+        paper = self.paper
+        is_of_models = paper.name == STUDY
+        words = ["study", *paper.rows, "--base", paper.base] if is_of_models else ["reproduce", paper.name]
+        if self.quick:
+            words += ["--quick"]
+        elif self.location:
+            words += ["--data", str(self.location)]
+        for key, value in self.settings.items():
+            words += ["--set", f"{key}={value}"]
         if trained := [row for row, count in seeds.items() if count]:
-            words += ["--rows", ",".join(trained)] * (len(trained) < len(seeds) and not models)
+            if len(trained) < len(seeds) and not is_of_models:
+                words += ["--rows", ",".join(trained)]
             words += ["--seeds", str(max(seeds.values()))]
         return shlex.join(["bench", *words])
 
     def job(self, row: str, seed: int) -> Job:
         assert self.dataset is not None
-        return Job(self.model(row), self.dataset, self.recipe_of(row), seed, self.workspace)
+        return Job(self.model(row), self.dataset, self.recipe_of(row), seed, self.workspace, self.library)
 
     def has_data(self, name: str) -> bool:
         """Whether the study's data is this one of the paper's sets, in any version."""
@@ -125,7 +159,8 @@ class StudyPlan:
 
     def departures(self, wanted: str | None = None) -> list[str]:
         """Why scores cannot be held against the paper's on one of its sets. Guessed values may change freely."""
-        if self.dataset is None or not (wanted := wanted or self.source["data"]):
+        wanted = wanted or self.paper.data
+        if self.dataset is None or not wanted:
             return []
         reasons = []
         if not self.has_data(wanted):
@@ -140,39 +175,21 @@ class StudyPlan:
             ours["weights"] = theirs["weights"]
         origins = published.origins
         stated = [key for key, origin in origins.items() if origin.source == "paper"]
-        if self.source.get("states_the_defaults"):
+        if self.paper.states_the_defaults:
             stated += [key for group in self.recipe.deciding_weights().values() for key in group if key not in origins]
         changed = [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
         return [*reasons, f"the recipe has {', '.join(changed)}"] if changed else reasons
 
 
-def _family(model: str) -> str:
-    """The module of its baseline's design."""
-    return registry.baselines()[registry.baseline_of(model)].design.partition(":")[0]
-
-
-def how_to_get(paper: papers.Paper, name: str, workspace: Workspace) -> str | None:
-    if about := paper["unpublished"].get(name):
-        return f"The paper does not publish {name}. The nearest stand-in is --data {about['stand_in']}."
+def how_to_get(paper: Paper, name: str, workspace: Workspace) -> str | None:
+    if about := paper.unpublished.get(name):
+        return f"The paper does not publish {name}. The nearest stand-in is --data {about.stand_in}."
     return catalogue.how_to_get(name, workspace)
 
 
-def datasets_of(paper: papers.Paper) -> list[str]:
-    """The paper's main set first."""
-    return list(
-        dict.fromkeys([paper["data"], *(table.get("data", paper["data"]) for table in paper["tables"].values())])
-    )
-
-
-def paper_named(name: str, workspace: Location) -> papers.Paper:
-    papers.look_in(workspace)
-    if name not in papers.installed():
-        raise unknown("paper", name, papers.installed())
-    return checked(papers.installed()[name])
-
-
 def plan_studies(
-    paper: papers.Paper,
+    paper: Paper,
+    library: Library,
     quick: bool,
     data: Location | None,
     rows: Sequence[str] | None,
@@ -181,13 +198,15 @@ def plan_studies(
     workspace: Location,
 ) -> list[StudyPlan]:
     """One study on `data` or, without it, one on the paper's main set and one on each of its others that is at hand."""
-    trainable = [label for label, row in paper["rows"].items() if row.model and not row.of]
+    trainable = paper.models
+    settings = settings or {}
     for row in rows or ():
         if row not in trainable:
             raise unknown("row", row, trainable)
-    seeds = (1 if quick else ENOUGH_SEEDS) if seeds is None else seeds
-    if not (quick or data is not None or paper["data"]):
-        raise InputError(f"{paper['name']} names no data of its own. Give --data PATH, or --quick for the smoke test.")
+    if seeds is None:
+        seeds = 1 if quick else ENOUGH_SEEDS
+    if not (quick or data is not None or paper.data):
+        raise InputError(f"{paper.name} names no data of its own. Give --data PATH, or --quick for the smoke test.")
     if not 1 <= seeds <= MOST_SEEDS:
         raise InputError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds}.")
     if quick and data is not None:
@@ -195,28 +214,37 @@ def plan_studies(
             "--quick runs on its own synthetic frames. For a short run on your data, leave it out and give, "
             "for example, --set width=0.25 --set depth=0.33 --set size=320 --set epochs=10."
         )
-    Recipe().with_values(settings or {})  # a mistyped key fails before the data is read
-    registry.options_for([paper["rows"][row].model for row in trainable], settings or {})
+    # A mistyped key fails before the data is read.
+    Recipe().with_values(settings)
+    library.registry.options_for(trainable.values(), settings)
+    check_code(paper, library.registry, trainable.values())
 
     place = Workspace(workspace)
-    sources: list[Location | None] = [(read_yaml(QUICK) | paper["quick"])["data"] if quick else data]
-    if sources == [None]:
-        main, *others = (None if how_to_get(paper, name, place) else name for name in datasets_of(paper))
-        sources = [main, *filter(None, others)]
     plans: list[StudyPlan] = []
-    for source in sources:
+    for source in _sources(paper, quick, data, place):
         dataset = None if source is None else load_for_training(source, workspace)
-        plan = StudyPlan(paper, source, dataset, (), seeds, quick, settings or {}, place)
+        plan = StudyPlan(paper, source, dataset, (), seeds, quick, settings, place, library)
         wanted = set(_rows_shown(plan) or trainable)
         if rows:  # on the paper's other sets, only those of them that it shows there
             wanted = wanted & set(rows) if plans else set(rows)
-        plans += [replace(plan, rows=tuple(row for row in trainable if row in wanted))] if wanted else []
+        if wanted:
+            plans.append(replace(plan, rows=tuple(row for row in trainable if row in wanted)))
     return plans
+
+
+def _sources(paper: Paper, quick: bool, data: Location | None, workspace: Workspace) -> list[Location | None]:
+    """The data of each study. The first is None if the paper's main set is missing."""
+    if quick:
+        return [paper.quick.data if paper.quick and paper.quick.data else read_yaml(QUICK)["data"]]
+    if data is not None:
+        return [data]
+    at_hand = [name for name in paper.datasets if not how_to_get(paper, name, workspace)]
+    return [*at_hand] if paper.data in at_hand else [None, *at_hand]
 
 
 def _rows_shown(plan: StudyPlan) -> list[str]:
     """On one of the paper's own sets, the rows that the paper shows there."""
-    paper = plan.source
-    exhibits = [each for each in (*paper["tables"].values(), *paper["plots"].values()) if each]
-    shown = (each for each in exhibits if plan.has_data(each.get("data", paper["data"])))
-    return [paper["rows"][row].of or row for each in shown for row in each.get("rows", ())]
+    paper = plan.paper
+    exhibits: list[TableLayout | PlotLayout | None] = [*paper.tables.values(), *paper.plots.values()]
+    shown = [each for each in exhibits if each and plan.has_data(each.data or paper.data)]
+    return [paper.rows[row].of or row for each in shown for row in each.rows]

@@ -1,18 +1,26 @@
 """What `results.json` holds, and how each earlier format becomes today's."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from bench.papers.paper import PlotLayout, Sweep, TableLayout
+from bench.training.recipe import Setting
+from bench.training.record import Code, Environment, Epoch, Identity
 
 FORMAT = 3
 
-Figures = dict[str, float | None]
+Metrics = dict[str, float | None]
+BoxesByOutcome = dict[str, list[list[float]]]  # the xywh of the hits, the false alarms and the missed objects
 
 
-class LeakCheck(TypedDict):
+class LeakCheck(Struct):
     sentence: str
     leaks: list[dict[str, Any]]
 
 
-class Data(TypedDict):
+class Data(Struct, omit_defaults=True):
     name: str
     classes: list[str]
     split: str
@@ -21,91 +29,146 @@ class Data(TypedDict):
     also_in_val: int
     fingerprints: dict[str, str]
     other_version: str | None
-    leak_check: NotRequired[LeakCheck]  # from format 3
+    leak_check: LeakCheck | None = None  # from format 3
+    statistics: dict[str, int | float] = {}  # this and the rest from format 2
+    shown: dict[str, list[int]] = {}  # for each figure, the positions of its images
+    examples: dict[str, tuple[str, int, int]] = {}  # by position, an image's name, width and height
 
 
-class Result(TypedDict):
+class Result(Struct, omit_defaults=True, kw_only=True):
     """Of one run, or of one attached file."""
 
     key: str | None
     seed: int
-    scores: dict[str, Figures]
+    scores: dict[str, Metrics]  # this and the next two by protocol
     class_ap50: dict[str, dict[str, float]]
     over_cap: dict[str, int]
-    history: list[dict[str, Any]]
-    extras: NotRequired[Figures]  # this and the next from format 2
-    confusion: NotRequired[list[list[int]]]  # true class, predicted class and count; one past the last is background
-    labels: NotRequired[str]  # a digest of those that it was scored against
-    stale: NotRequired[bool]
-    model: NotRequired[str]  # this and the next two as in the run's record
-    identity: NotRequired[dict[str, Any]]
-    code: NotRequired[dict[str, Any]]
+    extras: Metrics
+    history: list[Epoch]
+    precision: dict[str, list[float]] = {}  # by class, at evenly spaced recalls
+    confusion: list[list[int]] = []  # true class, predicted class and count; one past the last is background
+    shown: dict[str, BoxesByOutcome] = {}  # by the position of an example image
+    labels: str | None = None  # a digest of those that it was scored against
+    stamp: str | None = None  # changes whenever it might be scored differently
+    stale: bool = False
+    # As in the run's record.
+    environment: Environment | None = None
+    best_epoch: int | None = None
+    model: str | None = None
+    identity: Identity | None = None
+    code: Code | None = None
+    # Of an attached file.
+    file: str | None = None
+    copy: str | None = None
 
 
-class Row(TypedDict):
-    changes: list[str]
-    cost: dict[str, Any] | None
-    trained_cost: dict[str, Any] | None
+class Cost(Struct, omit_defaults=True):
+    size: int
+    classes: int
+    params: int
+    params_fused: int
+    macs: int
+    flops: int
+    gflops: float
+    uncounted: dict[str, int]
+    megabytes: float | None = None  # from format 2
+
+
+class Timing(Struct):
+    median_ms: float
+    quartiles_ms: tuple[float, float]
+    fps: float
+    batch: int
+    precision: str
+    hardware: str
+    nms: bool
+    warm_up: int
+    rounds: int
+
+
+class RowResults(Struct, kw_only=True):
+    model: str | None = None  # None for a competitor
+    changes: list[str] = []
+    of: str | None = None
+    recipe: dict[str, Any] = {}  # the values that are not the study's
+    cost: Cost | None = None  # at the paper's own scale
+    trained_cost: Cost | None = None
+    latency: Timing | None = None
     runs: list[Result]
-    left_out: NotRequired[list[Result]]  # stale seeds of a row that has current ones
+    left_out: list[Result] = []  # stale seeds of a row that has current ones
+
+    @property
+    def has_own_runs(self) -> bool:
+        return bool(self.model) and not self.of
 
 
-class Exhibit(TypedDict):
-    title: str
-    rows: NotRequired[list[str]]
+class StudyTable(TableLayout, kw_only=True):
+    departures: list[str]  # why the study cannot be held against the paper's table
+    has_its_data: bool
 
 
-class Results(TypedDict):
+class StudyPlot(PlotLayout, kw_only=True):
+    has_its_data: bool
+    sweep: Sweep | None = None
+
+
+class Results(Struct, kw_only=True):
+    format: int = FORMAT
     paper: str
     quick: bool
     written: str
+    command: str | None
     data: Data | None
     departures: list[str]
-    recipe: dict[str, dict[str, Any]]
+    recipe: dict[str, Setting]
     cost_convention: str
     citation: str
     protocol: str
     base: str
     guesses: dict[str, str]
-    tables: dict[str, Exhibit]
-    plots: dict[str, Exhibit]
-    rows: dict[str, Row]
+    tables: dict[str, StudyTable]
+    plots: dict[str, StudyPlot]
+    rows: dict[str, RowResults]
+
+    def to_json(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self, enc_hook=float)  # NumPy's floats
 
 
-def check(results: dict[str, Any]) -> None:
-    import msgspec  # most short commands open no study
+def parse(content: dict[str, Any]) -> Results:
+    try:
+        if content["format"] < 2:
+            _to_format_2(content)
+        if content["format"] < 3:
+            _to_format_3(content)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise msgspec.ValidationError(f"it is not as format {content['format']} was written: {error}") from None
 
-    msgspec.convert(results, Results)
-    shown = {row for each in (*results["tables"].values(), *results["plots"].values()) for row in each.get("rows", ())}
-    if absent := sorted(shown - results["rows"].keys()):
+    results = msgspec.convert(content | {"format": FORMAT}, Results)
+    exhibits: list[StudyTable | StudyPlot] = [*results.tables.values(), *results.plots.values()]
+    shown = {row for exhibit in exhibits for row in exhibit.rows}
+    if absent := sorted(shown - results.rows.keys()):
         raise msgspec.ValidationError(f"it shows the row {absent[0]!r}, and has none")
+    return results
 
 
-def migrated(results: dict[str, Any]) -> dict[str, Any]:
-    if results["format"] < 2:
-        _to_format_2(results)
-    if results["format"] < 3:
-        _to_format_3(results)
-    return results | {"format": FORMAT}
-
-
-def _to_format_2(results: dict[str, Any]) -> None:
-    results["command"] = None
-    for table in results["tables"].values():
-        table |= {"departures": results["departures"], "has_its_data": not results["departures"]}
-    for plot in results["plots"].values():
-        plot["rows"] = list(plot["curves"].values())
-    for row in results["rows"].values():
-        row |= {"model": "+".join([results["base"], *row["changes"]]), "of": None, "recipe": {}, "latency": None}
+def _to_format_2(content: dict[str, Any]) -> None:
+    content["command"] = None
+    for table in content["tables"].values():
+        table |= {"departures": content["departures"], "has_its_data": not content["departures"]}
+    for plot in content["plots"].values():
+        plot |= {"rows": list(plot["curves"].values()), "has_its_data": False}
+    for row in content["rows"].values():
+        row["model"] = "+".join([content["base"], *row["changes"]])
         row["runs"] = [run | {"extras": {}} for run in row["runs"]]
 
 
-def _to_format_3(results: dict[str, Any]) -> None:
+def _to_format_3(content: dict[str, Any]) -> None:
     """A confusion matrix was stored whole, and so grew with the square of the classes."""
-    for run in (run for row in results["rows"].values() for run in row["runs"] if "confusion" in run):
+    runs = [run for row in content["rows"].values() for run in row["runs"]]
+    for run in runs:
         run["confusion"] = [
             [true, predicted, count]
-            for true, counts in enumerate(run["confusion"])
+            for true, counts in enumerate(run.get("confusion", ()))
             for predicted, count in enumerate(counts)
             if count
         ]

@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from bench import papers
 from bench.data.loading import load_for_training
 from bench.errors import InputError
+from bench.papers.library import Library
+from bench.prediction.predict import stored_detections
 from bench.progress import redirected
 from bench.training import runs
 from bench.training.devices import choose_device
 from bench.training.job import Job
-from bench.training.prediction import stored_detections
 from bench.training.recipe import Recipe
 from bench.workspace import Workspace
 
@@ -38,10 +38,10 @@ class Task:
     def __call__(self) -> None:
         with runs.failure_kept(self.folder):
             device = self._device()
-            papers.look_in(self.workspace)
+            library = Library.open(self.workspace)
             with redirected(lambda _: None):  # the command has already shown the notices about the data
                 dataset = load_for_training(self.data, self.workspace)
-            job = Job(self.model, dataset, Recipe.from_json(self.recipe), self.seed, Workspace(self.workspace))
+            job = Job(self.model, dataset, Recipe.from_json(self.recipe), self.seed, Workspace(self.workspace), library)
             if job.key != self.key:
                 raise InputError("The code, the data or the starting weights changed after this run was planned.")
         run = job.run(device, self.title)

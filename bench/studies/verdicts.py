@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any
 
 from bench.errors import unknown
+from bench.papers.metrics import OF_DATA, metric_named
+from bench.papers.paper import DIRECTIONS, THE_REST
 from bench.phrases import MOST_CLASSES_IN_FULL
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS, Estimate, estimate, seeds_to_settle
-from bench.studies.metrics import OF_DATA, metric_named, values_of
 from bench.studies.results import Study
+from bench.studies.results_format import StudyTable
+from bench.studies.values import values_of
 
 TOLERANCE = 0.01  # a reported score differs if it lies more than a point outside the interval
 NARROW = 0.02  # and matches if it does not, and the interval reaches at most two points either way
-DIRECTIONS = {"higher": 1, "lower": -1}
-THE_REST = "the rest"  # a gain over whichever of a table's other rows is best
-
-Layout = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -64,75 +62,81 @@ def judge_score(measured: Estimate, claim: str, kind: str) -> tuple[str, str]:
     return "differs", "the interval lies on the other side of zero"
 
 
-def departures(study: Study, table: Layout, protocol: str) -> list[str]:
-    own = study.results["protocol"]
-    return table["departures"] + ([f"the protocol is {protocol}, not {own}"] if protocol != own else [])
+def departures(study: Study, table: StudyTable, protocol: str) -> list[str]:
+    own = study.stored.protocol
+    if protocol == own:
+        return list(table.departures)
+    return [*table.departures, f"the protocol is {protocol}, not {own}"]
 
 
-def metrics_of(study: Study, table: Layout, protocol: str) -> list[str]:
+def metrics_of(study: Study, table: StudyTable, protocol: str) -> list[str]:
     """The table's columns, with one for each class in place of `classes`."""
-    scored = {name: None for run in study.all_runs for name in run["scores"]}
+    scored = {name: None for run in study.all_runs for name in run.scores}
     if scored and protocol not in scored:
         raise unknown("protocol", protocol, scored)
-    return [each for name in table["metrics"] for each in (_classes(study) if name == "classes" else [name])]
+    return [each for name in table.metrics for each in (_classes(study) if name == "classes" else [name])]
 
 
 def _classes(study: Study) -> list[str]:
     """Of a long list, only those that have objects to find."""
-    names = (study.results["data"] or {}).get("classes", ())
+    names = study.stored.data.classes if study.stored.data else []
     if len(names) > MOST_CLASSES_IN_FULL:
-        scored = {name for run in study.all_runs for name in run["class_ap50"]["coco"]}
+        scored = {name for run in study.all_runs for name in run.class_ap50["coco"]}
         names = [name for name in names if name in scored]
     return [f"class:{name}" for name in names]
 
 
-def cells(study: Study, table: Layout, protocol: str) -> list[Cell]:
+def cells(study: Study, table: StudyTable, protocol: str) -> list[Cell]:
     """Every value of a table and its gain over the first row, and then any other claim that it makes."""
-    if table.get("kind") == "data":
+    if table.kind == "data":
         return [_of_data(study, table, name) for name in OF_DATA]
-    if table.get("kind") == "strides":
+    if table.kind == "strides":
         return []
-    first, metrics = table["rows"][0], metrics_of(study, table, protocol)
+    first = table.rows[0]
+    metrics = metrics_of(study, table, protocol)
     claims: dict[tuple[str, str, str | None], str | None] = dict.fromkeys(
-        (row, metric, over) for row in table["rows"] for metric in metrics for over in (None, first) if over != row
+        (row, metric, over) for row in table.rows for metric in metrics for over in (None, first) if over != row
     )
-    stated = [(row, None, each) for row, each in table.get("values", {}).items()]
-    stated += [(row, first, each) for row, each in table.get("gains", {}).items()]
-    stated += [(each["row"], each["over"], each["gains"]) for each in table.get("versus", ())]
-    for row, over, own in stated:
-        for name, claim in own.items():
-            claims |= {(row, each, over): claim for each in (name == "every class" and _classes(study)) or [name]}
+    for stated in table.claims():
+        for name, claim in stated.gains.items():
+            classes = _classes(study) if name == "every class" else []
+            for metric in classes or [name]:
+                claims[stated.row, metric, stated.over or None] = claim
     return [_judged(study, table, protocol, Cell(*key, claim)) for key, claim in claims.items()]
 
 
-def _judged(study: Study, table: Layout, protocol: str, cell: Cell) -> Cell:
-    metric, results = metric_named(cell.metric), study.results
-    rivals = [row for row in table["rows"] if row != cell.row] if cell.over == THE_REST else filter(None, [cell.over])
+def _judged(study: Study, table: StudyTable, protocol: str, cell: Cell) -> Cell:
+    metric = metric_named(cell.metric)
+    guesses = study.stored.guesses
+    rivals = [row for row in table.rows if row != cell.row] if cell.over == THE_REST else filter(None, [cell.over])
     rows = [cell.row, *rivals]
-    own, *others = samples = [values_of(results["rows"][row], metric, protocol) for row in rows]
+    own, *others = samples = [values_of(study.rows[row], metric, protocol) for row in rows]
     if lacking := [row for row, sample in zip(rows, samples, strict=True) if not sample]:
         is_run = not metric.is_count and metric.source != "latency" and all(map(study.runs, lacking))
         reason = "the data has no such objects" if is_run else f"no result yet for {', '.join(lacking)}"
-        if metric.source in ("cost", "latency") and any(not results["rows"][row]["model"] for row in lacking):
+        if metric.source in ("cost", "latency") and any(not study.rows[row].model for row in lacking):
             reason = "a competitor's predictions do not tell its cost"
         return replace(cell, verdict="not run", reason=reason)
     best = min if metric.is_lower_better else max
     rival = best(others, key=fmean) if others else None
     measured = estimate(own, rival)
 
-    reasons = [] if metric.is_count else departures(study, table, protocol)
-    if not metric.is_count:
+    reasons = []
+    if metric.source == "latency":
+        reasons = ["the paper's speed is from other hardware"]
+    elif not metric.is_count:
+        reasons = departures(study, table, protocol)
         reasons += [f"the result of {row} is stale" for row in rows if study.is_stale(row)]
-    if reasons := ["the paper's speed is from other hardware"] if metric.source == "latency" else reasons:
+    if reasons:
         return replace(cell, measured=measured, verdict="not comparable", reason="; ".join(reasons))
     if cell.claim is None:
         return replace(cell, measured=measured)
     if metric.is_count:
         verdict, reason = judge_count(measured.mean, cell.claim, metric.unit)
-        is_guessed = any(change in results["guesses"] for row in rows for change in results["rows"][row]["changes"])
+        is_guessed = any(change in guesses for row in rows for change in study.rows[row].changes)
     else:
         verdict, reason = judge_score(measured, cell.claim, cell.kind)
-        is_guessed = bool(results["guesses"])
+        is_guessed = bool(guesses)
         if verdict == "inconclusive" and rival and measured.margin is not None and cell.reported != 0:
             seeds = seeds_to_settle(own, rival, cell.reported or measured.mean)
             reason += f"; about {seeds} seeds would settle it" if seeds else f"; {MOST_SEEDS} seeds would not settle it"
@@ -143,16 +147,19 @@ def _qualified(verdict: str, reason: str, is_guessed: bool) -> str:
     return reason + (", under our reading" if is_guessed and verdict == "differs" else "")
 
 
-def _of_data(study: Study, table: Layout, name: str) -> Cell:
-    data, cell = study.results["data"] or {}, Cell(table["data"], name, None, table.get("values", {}).get(name))
-    if (value := data.get("statistics", {}).get(name)) is None:
+def _of_data(study: Study, table: StudyTable, name: str) -> Cell:
+    data = study.stored.data
+    claim = table.values.get(name)
+    cell = Cell(table.data, name, None, claim if isinstance(claim, str) else None)
+    if data is None or name not in data.statistics:
         return replace(cell, verdict="not run", reason="the data is missing")
+    value = data.statistics[name]
     cell = replace(cell, measured=Estimate(value, None))
-    if not table["has_its_data"]:
-        return replace(cell, verdict="not comparable", reason=f"the data is {data['name']}, not {table['data']}")
-    if name in table.get("fitted", ()):
+    if not table.has_its_data:
+        return replace(cell, verdict="not comparable", reason=f"the data is {data.name}, not {table.data}")
+    if name in table.fitted:
         return replace(cell, verdict="not comparable", reason="we fitted it")
     if cell.claim is None:
         return cell
     verdict, reason = judge_count(value, cell.claim, OF_DATA[name].unit)
-    return replace(cell, verdict=verdict, reason=_qualified(verdict, reason, "data" in study.results["guesses"]))
+    return replace(cell, verdict=verdict, reason=_qualified(verdict, reason, "data" in study.stored.guesses))

@@ -1,1 +1,1 @@
-"""One engine for every detector, on a GPU or a CPU: recipe, batches, loop, runs and prediction."""
+"""One engine for every detector, on a GPU or a CPU: from a recipe and a dataset to a run."""

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from bench.data.cache import GREY, READERS, PixelCache
 from bench.data.dataset import Dataset
-from bench.training import mixing, mosaic
+from bench.training.augmentation import mixing, mosaic
+from bench.training.augmentation.render import render, rotate
 from bench.training.prefetch import Slot, ahead, slots, upload
 from bench.training.recipe import Augmentation, Recipe
-from bench.training.render import render, rotate
 
 # Data draws from streams of its own, so that every row of a table sees the same batches.
 DATA_STREAM, ANCHOR_STREAM, MODEL_STREAM, MIXING_STREAM = 1, 2, 3, 4

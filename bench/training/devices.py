@@ -1,5 +1,6 @@
 """Which device to use, and whether torch, the driver and the card fit together."""
 
+import platform
 import re
 import shutil
 import warnings
@@ -67,3 +68,9 @@ def _runs_on(card: int, architecture: str) -> bool:
 
 def _install(what: str) -> str:
     return f"Install {what}, as https://pytorch.org/get-started/locally/ describes."
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"

@@ -2,13 +2,13 @@
 
 import math
 import platform
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 from filelock import FileLock, Timeout
@@ -19,17 +19,20 @@ from bench.data.images import stated_conversion
 from bench.errors import InputError
 from bench.files import digest, partial_files, write_json, write_text
 from bench.models.blueprint import Blueprint
+from bench.papers.library import Library
 from bench.progress import logged, note
-from bench.training import memory, runs, start, weights
+from bench.training import memory, runs, weights
+from bench.training.augmentation.mosaic import THINNEST, Labels
 from bench.training.batches import ANCHOR_STREAM, Batches
-from bench.training.latency import hardware
+from bench.training.devices import hardware
 from bench.training.loop import Trainer, best_epoch
-from bench.training.mosaic import THINNEST, Labels
 from bench.training.recipe import Recipe
+from bench.training.record import FORMAT, Code, Environment, Finished, Identity, Outset, Started, TrainingData
 from bench.training.runs import Run
 from bench.training.speedups import Speedups
 from bench.training.speedups.proofs import proven
 from bench.training.speedups.python_state import seed_everything
+from bench.training.weights import start
 from bench.workspace import Workspace
 
 
@@ -40,6 +43,7 @@ class Job:
     recipe: Recipe
     seed: int
     workspace: Workspace
+    library: Library = field(default_factory=Library.installed)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
@@ -47,37 +51,35 @@ class Job:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        return Blueprint.named(self.model, self.recipe.model.width, self.recipe.model.depth, self.recipe.options)
+        scale = self.recipe.model
+        return Blueprint.named(self.model, self.library.registry, scale.width, scale.depth, self.recipe.options)
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
-        """All that decides the weights. Names do not, so two tables that need the same run share it."""
-        return {
-            "engine": runs.ENGINE_VERSION,
-            "code": self.blueprint.training_code,
-            "recipe": digest(self.recipe.departures()),
-            "train": self.dataset.split("train").fingerprint,
-            "val": self.dataset.split("val").fingerprint,
-            "seed": self.seed,
-            "start": start.identify(self.recipe.start.weights, self.workspace),
-        }
+    def identity(self) -> Identity:
+        """No name is part of it, so two tables that need the same run share it."""
+        return Identity(
+            engine=runs.ENGINE_VERSION,
+            code=self.blueprint.training_code,
+            recipe=digest(self.recipe.departures()),
+            train=self.dataset.split("train").fingerprint,
+            val=self.dataset.split("val").fingerprint,
+            seed=self.seed,
+            start=start.identify(self.recipe.start.weights, self.workspace),
+        )
 
     @property
     def key(self) -> str:
-        return digest(self.identity)
+        return digest(msgspec.to_builtins(self.identity))
 
     @property
     def folder(self) -> Path:
         return self.workspace.runs / self.key
 
     def finished(self) -> Run | None:
-        return runs.finished_run(self.folder)
+        return runs.finished_run(self.folder, self.library)
 
-    def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, dict[str, Any]]:
-        """A trainer at its first step, and what became of the anchors, the starting weights and the smallest boxes.
-
-        Without `speedups`, it has all those that prove themselves on this model.
-        """
+    def trainer(self, device: torch.device, speedups: Speedups | None = None) -> tuple[Trainer, Outset]:
+        """A trainer at its first step. Without `speedups`, it has all those that prove themselves on this model."""
         recipe, train = self.recipe, self.dataset.split("train")
         cache = cached(train, recipe.plan.size, smooth=False, folder=self.workspace.cache)
         batches = Batches(train, cache, recipe, self.seed, device)
@@ -94,11 +96,7 @@ class Job:
             rng = np.random.default_rng([self.seed, ANCHOR_STREAM])
             anchors = model.fit_anchors(corners[:, 2:] - corners[:, :2], image, rng)
         speedups = speedups or proven(Speedups.tuned(device, recipe, training=True), model, batches)
-        return Trainer(model, batches, recipe, speedups, loaded.names), {
-            "anchors": anchors,
-            "share_loaded": loaded.share,
-            "too_small": too_small,
-        }
+        return Trainer(model, batches, recipe, speedups, loaded.names), Outset(anchors, loaded.share, too_small)
 
     def run(self, device: torch.device, title: str) -> Run:
         """The finished run, trained now unless it already is."""
@@ -123,37 +121,42 @@ class Job:
             lock.release()
 
     def _train(self, device: torch.device, title: str) -> Run:
-        folder, conversion = self.folder, stated_conversion(self.dataset.images)
-        record = {
-            "format": runs.FORMAT,
-            "model": self.blueprint.name,
-            "classes": self.dataset.classes,
-            "data": {
-                "name": self.dataset.name,
-                "fingerprints": self.dataset.fingerprints,
-                "notices": [str(notice) for notice in self.dataset.notices],
-                "conversion": conversion and conversion.to_json(),
-            },
-            "seed": self.seed,
-            "identity": self.identity,
-            "recipe": self.recipe.to_json(),
-            "code": asdict(self.blueprint.trained_code.sources) | {"changes": self.blueprint.paper_changes},
-            "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        }
-        write_json(folder / runs.RECORD, record)  # first, so that a run which fails to start is listed too
+        folder = self.folder
+        started = self._record()
+        write_json(folder / runs.RECORD, msgspec.to_builtins(started))  # so that a run which fails to start is listed
         write_text(folder / runs.TRAINED_ON, "\n".join(image.checksum for image in self.dataset.split("train").images))
         trainer, outset = self._fitted(device, title)
-        record |= outset | {"environment": _environment(trainer)}
+        finished = Finished(
+            **msgspec.structs.asdict(started),
+            **msgspec.structs.asdict(outset),
+            environment=_environment(trainer),
+            best_epoch=best_epoch(trainer.history),
+            history=trainer.history,
+        )
 
         # The history marks the run as finished, so it is written after the weights.
         weights.write(folder / runs.WEIGHTS, trainer.best)
-        write_json(
-            folder / runs.RECORD, record | {"best_epoch": best_epoch(trainer.history), "history": trainer.history}
-        )
+        write_json(folder / runs.RECORD, msgspec.to_builtins(finished, enc_hook=float))
         (folder / runs.CHECKPOINT).unlink()
-        return Run.open(folder)
+        return Run.open(folder, self.library)
 
-    def _fitted(self, device: torch.device, title: str) -> tuple[Trainer, dict[str, Any]]:
+    def _record(self) -> Started:
+        dataset = self.dataset
+        conversion = stated_conversion(dataset.images)
+        notices = [str(notice) for notice in dataset.notices]
+        return Started(
+            format=FORMAT,
+            model=self.blueprint.name,
+            classes=list(dataset.classes),
+            data=TrainingData(dataset.name, dataset.fingerprints, notices, conversion and conversion.to_json()),
+            seed=self.seed,
+            identity=self.identity,
+            recipe=self.recipe.settings(),
+            code=Code.of(self.blueprint.trained_code.sources, self.blueprint.paper_changes, self.library),
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+
+    def _fitted(self, device: torch.device, title: str) -> tuple[Trainer, Outset]:
         """Whenever a speed-up fails, a new trainer goes on from the last checkpoint without it."""
         plan, val = self.recipe.plan, self.dataset.split("val")
         val_cache = cached(val, plan.size, smooth=True, folder=self.workspace.cache)
@@ -172,7 +175,7 @@ class Job:
             try:
                 trainer, outset = self.trainer(device, speedups)
                 self._require_planned_code()
-                say(self._outset_in_words(outset, device), *filter(None, [outset["too_small"]]))
+                say(self._outset_in_words(outset, device), *filter(None, [outset.too_small]))
                 say(*trainer.speedups.notices())
                 trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
                 say(*trainer.speedups.notices())
@@ -189,15 +192,15 @@ class Job:
 
     def _require_planned_code(self) -> None:
         """A data file, or a helper that a block imports as it runs, is read long after the key was made."""
-        if replace(self.blueprint).training_code != self.identity["code"]:
+        if replace(self.blueprint).training_code != self.identity.code:
             raise InputError(f"The code or the files of {self.model} changed after this run was planned.")
 
-    def _outset_in_words(self, outset: dict[str, Any], device: torch.device) -> str:
+    def _outset_in_words(self, outset: Outset, device: torch.device) -> str:
         parts = [f"run {self.key} on {device}"]
-        if outset["share_loaded"]:
-            parts.append(f"{outset['share_loaded']:.1%} of its parameters from {self.recipe.start.weights}")
-        if outset["anchors"]:
-            parts.append(outset["anchors"])
+        if outset.share_loaded:
+            parts.append(f"{outset.share_loaded:.1%} of its parameters from {self.recipe.start.weights}")
+        if outset.anchors:
+            parts.append(outset.anchors)
         return ", with ".join(parts)
 
     def _one_step(self, device: torch.device, speedups: Speedups | None, batch: int) -> None:
@@ -223,11 +226,11 @@ def _too_small(labels: Labels, size: int, name: str) -> str | None:
     return sentence
 
 
-def _environment(trainer: Trainer) -> dict[str, Any]:
-    return {
-        "python": platform.python_version(),
-        "system": platform.platform(),
-        "hardware": hardware(trainer.speedups.device),
-        "packages": {name: version(name) for name in ("bench", "torch", "numpy", "pillow", "scipy")},
-        "speedups": trainer.tuning.to_json(),
-    }
+def _environment(trainer: Trainer) -> Environment:
+    return Environment(
+        python=platform.python_version(),
+        system=platform.platform(),
+        hardware=hardware(trainer.speedups.device),
+        packages={name: version(name) for name in ("bench", "torch", "numpy", "pillow", "scipy")},
+        speedups=trainer.tuning.to_json(),
+    )

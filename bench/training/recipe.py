@@ -2,14 +2,12 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import reduce
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
 
 from bench.errors import InputError, unknown
-from bench.models import registry
 from bench.models.settings import MOST, Amount, Count, LossSettings, PredictionSettings, Share
 
 Factor = Annotated[float, Meta(ge=0.01, le=4)]
@@ -83,9 +81,15 @@ class Speed:
     compile: Literal["auto", "on", "off"] = "auto"
 
 
-class Origin(NamedTuple):
-    """Where a value comes from: `paper`, `baseline`, `guess`, `fitted`, `quick` or `user`."""
+class Setting(msgspec.Struct, omit_defaults=True):
+    """A value and where it comes from: `paper`, `baseline`, `guess`, `fitted`, `quick` or `user`."""
 
+    value: Any
+    source: str
+    reason: str = ""
+
+
+class Origin(NamedTuple):
     source: str
     reason: str = ""
 
@@ -127,7 +131,6 @@ class Recipe:
         group_of = {key: name for name, group in self.groups().items() for key in group}
         for key, value in values.items():
             if "." in key:  # its change checks it, when that is imported
-                key = registry.option_key(key)
                 origins = {**recipe.origins, key: Origin(source, reason)}
                 recipe = replace(recipe, options={**recipe.options, key: value}, origins=origins)
                 continue
@@ -137,29 +140,21 @@ class Recipe:
             recipe = replace(recipe, **{group_of[key]: group}, origins={**recipe.origins, key: Origin(source, reason)})
         return recipe
 
-    def with_entries(self, entries: Mapping[str, Mapping[str, Any]]) -> "Recipe":
-        """A copy with some keys changed, each entry having its `value`, its `source` and perhaps a `reason`."""
+    def with_settings(self, settings: Mapping[str, Setting]) -> "Recipe":
         recipe = self
-        for key, entry in entries.items():
-            recipe = recipe.with_values({key: entry["value"]}, entry["source"], entry.get("reason", ""))
+        for key, setting in settings.items():
+            recipe = recipe.with_values({key: setting.value}, setting.source, setting.reason)
         return recipe
 
-    def to_json(self) -> dict[str, dict[str, Any]]:
-        origins = {key: self.origins.get(key, Origin("baseline")) for key in self.values()}
-        return {
-            key: {"value": self.values()[key], "source": source} | ({"reason": reason} if reason else {})
-            for key, (source, reason) in origins.items()
-        }
+    def settings(self) -> dict[str, Setting]:
+        return {key: Setting(value, *self.origins.get(key, Origin("baseline"))) for key, value in self.values().items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self.settings())
 
     @classmethod
-    def from_json(cls, entries: Mapping[str, Mapping[str, Any]]) -> "Recipe":
-        return cls().with_entries(entries)
-
-    @classmethod
-    def of(cls, model: str, *layers: Mapping[str, Mapping[str, Any]]) -> "Recipe":
-        """The recipe of the model's baseline, under any layers of entries."""
-        recipe = cls().with_values(registry.baselines()[registry.baseline_of(model)].recipe, "baseline")
-        return reduce(cls.with_entries, layers, recipe)
+    def from_json(cls, content: Mapping[str, Any]) -> "Recipe":
+        return cls().with_settings(msgspec.convert(content, dict[str, Setting]))
 
 
 TYPES = {each.name: each.type for name in Recipe().groups() for each in fields(getattr(Recipe(), name))}

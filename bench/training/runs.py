@@ -1,24 +1,26 @@
 """Runs as they lie on disk. Reading one needs no torch."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
-from bench import papers
+import msgspec
+
 from bench.errors import InputError, TrainingError
 from bench.files import read_text
-from bench.models import registry
-from bench.models.fingerprint import Sources
+from bench.models.registry import as_trained
+from bench.papers.library import Library
 from bench.phrases import explained
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
 from bench.training.recipe import Recipe
+from bench.training.record import FORMAT, Code, Finished, Started
 from bench.workspace import Location, Workspace
 
-FORMAT = 1
 # Part of every run's key. Raise it whenever the same recipe would give other weights; the golden tests insist.
 ENGINE_VERSION = 5
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
@@ -27,97 +29,50 @@ TRAINED_ON = "trained-on.txt"  # the checksum of each training image
 OUTLINE = ("width", "size", "batch", "epochs")  # the recipe's values by which runs most often differ
 
 
-class _Setting(TypedDict):
-    value: Any
-    source: str
-
-
-class _Data(TypedDict):
-    name: str
-    fingerprints: dict[str, str]
-
-
-class _Identity(TypedDict):
-    engine: int
-    code: str
-    train: str
-    val: str
-
-
-class _Code(TypedDict):
-    roots: list[str]
-    without_methods: list[str]
-    digest: str
-    changes: list[str]
-
-
-class _Started(TypedDict):
-    model: str
-    classes: list[str]
-    data: _Data
-    seed: int
-    identity: _Identity
-    recipe: dict[str, _Setting]
-    started: str
-    code: NotRequired[_Code]  # since engine 5
-
-
-class _Environment(TypedDict):
-    hardware: str
-    packages: dict[str, str]
-    speedups: dict[str, Any]
-
-
-class _Finished(_Started):
-    environment: _Environment
-    best_epoch: int
-    history: list[dict[str, Any]]
-
-
-def _check(record: dict[str, Any]) -> None:
-    import msgspec  # most short commands open no run
-
-    msgspec.convert(record, _Finished if "history" in record else _Started)
-    if absent := [key for key in OUTLINE if key not in record["recipe"]]:
-        raise msgspec.ValidationError(f"its recipe has no {absent[0]}")
-
-
 @dataclass(frozen=True)
 class Run:
     folder: Path
-    record: dict[str, Any]
+    facts: Started
+    record: Mapping[str, Any] = field(repr=False)  # the same as plain JSON, for users' programs
+    library: Library = field(repr=False, compare=False)  # in which its model is found
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
-        remedy = "Restore it, or repeat the command that trained the run, which then trains it anew."
-        return cls(folder, read_record(folder / RECORD, FORMAT, _check, remedy))
+    def open(cls, folder: Path, library: Library) -> "Run":
+        facts, record = _read(folder)
+        return cls(folder, facts, record, library)
 
     @property
     def is_finished(self) -> bool:
-        return "history" in self.record
+        return isinstance(self.facts, Finished)
+
+    @property
+    def outcome(self) -> Finished:
+        assert isinstance(self.facts, Finished)
+        return self.facts
 
     @property
     def is_current(self) -> bool:
-        """Whether today's engine and today's code of its model trained it."""
-        code = self.record.get("code")
-        if self.record["identity"]["engine"] != ENGINE_VERSION or not code:
-            return False
-        has_its_changes = registry.paper_changes(self.record["model"]) == code["changes"]
-        return has_its_changes and Sources(code["roots"], code["without_methods"], code["digest"]).are_unchanged()
+        return is_current(self.facts.model, self.facts.identity.engine, self.facts.code, self.library)
+
+    @property
+    def state(self) -> str:
+        """As that of its folder, or `stale` if its engine or its model's code is no longer today's."""
+        own = state(self.folder)
+        return own if own == "running" or self.is_current else "stale"
 
     @property
     def outline(self) -> str:
-        values = {key: self.record["recipe"][key]["value"] for key in OUTLINE}
+        values = {key: self.facts.recipe[key].value for key in OUTLINE}
         return " ".join(f"{key}={value}" for key, value in values.items() if value)
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe.from_json(self.record["recipe"])
+        return Recipe().with_settings(self.facts.recipe)
 
     @property
     def given_up(self) -> dict[str, str]:
         """The speed-ups that failed in training, each with its reason."""
-        return self.record["environment"]["speedups"].get("given_up", {})
+        return self.outcome.environment.speedups.get("given_up", {})
 
     @property
     def trained_on(self) -> set[str]:
@@ -125,50 +80,63 @@ class Run:
         path = self.folder / TRAINED_ON
         return set(read_text(path).split()) if path.exists() else set()
 
+    def named(self, model: str) -> "Run":
+        """The same weights under a model that differs only in its NMS."""
+        facts = msgspec.structs.replace(self.facts, model=model)
+        return replace(self, facts=facts, record={**self.record, "model": model})
+
     def __str__(self) -> str:
-        model, data, seed = self.record["model"], self.record["data"]["name"], self.record["seed"]
-        return f"{self.folder.name} ({model} on {data}, seed {seed}, {self.outline})"
+        facts = self.facts
+        return f"{self.folder.name} ({facts.model} on {facts.data.name}, seed {facts.seed}, {self.outline})"
 
 
-def finished_run(folder: Path) -> Run | None:
-    """A run whose record is damaged counts as unfinished, and so is trained again."""
-    run = _intact_run(folder)
-    return run if run and run.is_finished else None
+def is_current(model: str, engine: int, code: Code | None, library: Library) -> bool:
+    """Whether today's engine and today's code of the model trained a run."""
+    return engine == ENGINE_VERSION and code is not None and code.is_unchanged(model, library)
 
 
-def note_damage(folder: Path) -> None:
-    """Before the run is trained again."""
-    if (folder / RECORD).exists() and not _intact_run(folder):
-        note(f"{folder / RECORD} is damaged, so the run is trained anew.")
+def _read(folder: Path) -> tuple[Started, dict[str, Any]]:
+    def parse(record: dict[str, Any]) -> tuple[Started, dict[str, Any]]:
+        facts = msgspec.convert(record, Finished if "history" in record else Started)
+        if absent := [key for key in OUTLINE if key not in facts.recipe]:
+            raise msgspec.ValidationError(f"its recipe has no {absent[0]}")
+        return facts, record
+
+    remedy = "Restore it, or repeat the command that trained the run, which then trains it anew."
+    return read_record(folder / RECORD, FORMAT, parse, remedy)
 
 
-def _intact_run(folder: Path) -> Run | None:
+def _intact_facts(folder: Path) -> Started | None:
     try:
-        return Run.open(folder) if (folder / RECORD).exists() else None
+        return _read(folder)[0] if (folder / RECORD).exists() else None
     except DamagedFile:
         return None
 
 
-def list_runs(workspace: Location = ".") -> list[Run]:
+def finished_run(folder: Path, library: Library) -> Run | None:
+    """A run whose record is damaged counts as unfinished, and so is trained again."""
+    return Run.open(folder, library) if isinstance(_intact_facts(folder), Finished) else None
+
+
+def note_damage(folder: Path) -> None:
+    """Before the run is trained again."""
+    if (folder / RECORD).exists() and _intact_facts(folder) is None:
+        note(f"{folder / RECORD} is damaged, so the run is trained anew.")
+
+
+def list_runs(workspace: Location = ".", library: Library | None = None) -> list[Run]:
     """The workspace's runs, oldest first."""
-    runs = open_each(sorted(path.parent for path in Workspace(workspace).runs.glob(f"*/{RECORD}")), Run.open)
-    return sorted(runs, key=lambda run: run.record["started"])
+    library = library or Library.open(workspace)
+    folders = sorted(path.parent for path in Workspace(workspace).runs.glob(f"*/{RECORD}"))
+    runs = open_each(folders, partial(Run.open, library=library))
+    return sorted(runs, key=lambda run: run.facts.started)
 
 
 def find_run(name: Location, workspace: Location = ".") -> Run:
     """The finished run with this folder, model or row name, or start of a key. One that is stale comes last."""
-    papers.look_in(workspace)
-    if (Path(name) / RECORD).is_file():
-        matches = [Run.open(Path(name))]
-    else:
-        runs, text = list_runs(workspace), str(name)
-        model = registry.spell_out(text) if text.split("+")[0] in registry.models() else None
-        matches = [run for run in runs if run.folder.name.startswith(text)]
-        if model:  # models that differ only in their NMS share a run
-            same = (run for run in runs if registry.as_trained(run.record["model"]) == registry.as_trained(model))
-            matches = [Run(run.folder, run.record | {"model": model}) for run in same]
+    matches = _matching(str(name), workspace)
     finished = [run for run in matches if run.is_finished]
-    finished = [run for run in finished if state(run.folder) == "done"] or finished
+    finished = [run for run in finished if run.is_current] or finished
     if len(finished) == 1:
         return finished[0]
     if finished:
@@ -180,6 +148,17 @@ def find_run(name: Location, workspace: Location = ".") -> Run:
     raise InputError(
         f"There is no run {str(name)!r} in {Workspace(workspace).runs}. 'bench list runs' shows what there is."
     )
+
+
+def _matching(name: str, workspace: Location) -> list[Run]:
+    library = Library.open(workspace)
+    if (Path(name) / RECORD).is_file():
+        return [Run.open(Path(name), library)]
+    runs = list_runs(workspace, library)
+    if name.split("+")[0] not in library.registry.models:
+        return [run for run in runs if run.folder.name.startswith(name)]
+    model = library.registry.spell_out(name)
+    return [run.named(model) for run in runs if as_trained(run.facts.model) == as_trained(model)]
 
 
 def is_running(folder: Path) -> bool:
@@ -197,14 +176,11 @@ def is_running(folder: Path) -> bool:
 
 
 def state(folder: Path) -> str:
-    """`done`, `running`, `failed`, `unfinished`, or `stale` if its engine or its model's code is no longer today's."""
-    run = _intact_run(folder)
-    if not (run and run.is_finished) and is_running(folder):
-        return "running"
-    if run and not run.is_current:
-        return "stale"
-    if run and run.is_finished:
+    """`done`, `running`, `failed` or `unfinished`."""
+    if isinstance(_intact_facts(folder), Finished):
         return "done"
+    if is_running(folder):
+        return "running"
     return "failed" if (folder / FAILED).exists() else "unfinished"
 
 

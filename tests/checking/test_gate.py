@@ -11,7 +11,8 @@ import pytest
 import bench
 from bench.checking import gate, probes
 from bench.models import box_losses, registry, yolo_design
-from bench.training import mosaic
+from bench.papers.library import Library
+from bench.training.augmentation import mosaic
 
 BASELINE = Path(__file__).parents[2] / "reports/check/baseline.json"
 MODELS = ("yolov5n", "yolov5n-p2")
@@ -20,12 +21,12 @@ MODELS = ("yolov5n", "yolov5n-p2")
 @pytest.fixture
 def check(tmp_path, monkeypatch):
     """On two models, and with the training's figures stood in for by one of the baseline's seeds."""
-    baseline, models = json.loads(BASELINE.read_text()), {name: registry.models()[name] for name in MODELS}
+    baseline, models = json.loads(BASELINE.read_text()), {name: registry.BUILT_IN.models[name] for name in MODELS}
     for layer in ("counts", "fixed batch"):
         baseline[layer] = {name: baseline[layer][name] for name in MODELS}
     (tmp_path / "reports/check").mkdir(parents=True)
     (tmp_path / "reports/check/baseline.json").write_text(json.dumps(baseline))
-    monkeypatch.setattr(registry, "models", lambda: models)
+    monkeypatch.setattr(Library, "registry", replace(registry.BUILT_IN, models=models))
 
     def check(trains=False, update=False, **figures):
         if not trains:
@@ -65,7 +66,7 @@ def test_a_wider_layer_fails_until_it_is_accepted(check, monkeypatch):
 
 
 def test_a_deleted_row(check):
-    del registry.models()["yolov5n-p2"]
+    del Library.registry.models["yolov5n-p2"]
     assert [(each.subject, each.why) for each in check().findings if each.fails] == [("yolov5n-p2", "is missing")] * 2
 
 

@@ -7,10 +7,11 @@ import pytest
 import torch
 
 import bench
-from bench import papers
 from bench.models import blocks
 from bench.models.blueprint import Blueprint
 from bench.models.fingerprint.reach import Reach
+from bench.papers.building import blueprint_of
+from bench.papers.library import Library
 
 PAPER = """
 base: yolov5n
@@ -165,14 +166,12 @@ def paper(tmp_path, monkeypatch):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(dedent(text).replace(*edit))
         sys.modules.pop("outside", None)
-        papers.look_in(tmp_path)
-        blueprint = Blueprint.named("own:Gate")
+        blueprint = blueprint_of("own:Gate", Library.open(tmp_path))
         assert blueprint.training_code  # before the block runs, as in a study
         return blueprint, blueprint.design.lateral(1)(torch.ones(1)).item()
 
     yield write
     sys.modules.pop("outside", None)
-    papers.look_in(tmp_path / "none")
 
 
 @pytest.mark.parametrize("kind", EDITS)
@@ -201,14 +200,14 @@ def test_a_key_describes_the_loaded_code_while_its_file_is_edited(paper, tmp_pat
     before = paper(EDITS["a literal"][0])[0]
     blocks = tmp_path / "papers/own/blocks.py"
     blocks.write_text(blocks.read_text().replace("2", "3"))
-    assert Blueprint.named("own:Gate").training_code == before.training_code
+    assert Blueprint.named("own:Gate", before.registry).training_code == before.training_code
     assert not before.trained_code.sources.are_unchanged()
 
 
 def test_a_run_is_refused_if_a_late_helper_was_edited_after_it_was_planned(paper, make_job, tmp_path):
     files = EDITS["a helper imported in a function"][0]
     paper(files)
-    del sys.modules[f"{papers.OWN_PACKAGE}.own.helpers"]  # as before the block has first run
+    del sys.modules[f"{Library.open(tmp_path).package}.own.helpers"]  # as before the block has first run
     job = make_job("own:Gate")
     assert job.key
     (tmp_path / "papers/own/helpers.py").write_text(HELPER.replace("2", "3"))
@@ -227,12 +226,15 @@ def test_a_paper_that_patches_what_all_rows_share_is_refused(paper, monkeypatch,
 
 
 def test_rows_differ_and_equal_models_do_not():
-    assert len({Blueprint.named(f"fmcm-yolo:{row}").training_code for row in "ABCDEFGHIJ"}) == 10
-    assert Blueprint.named("fmcm-yolo:A", 0.25, 0.33).training_code == Blueprint.named("yolov5n+ciou").training_code
+    def key(name, *scale):
+        return blueprint_of(name, Library.installed(), *scale).training_code
+
+    assert len({key(f"fmcm-yolo:{row}") for row in "ABCDEFGHIJ"}) == 10
+    assert key("fmcm-yolo:A", 0.25, 0.33) == key("yolov5n+ciou")
 
 
 def test_a_key_reaches_benchs_own_loss_and_not_its_nms():
-    sources = Blueprint.named("yolov5n").trained_code.sources
+    sources = blueprint_of("yolov5n", Library.installed()).trained_code.sources
     reach = Reach(sources.roots, tuple(sources.without_methods), lambda _, file: file.read_bytes())
     reached = {name for module in reach.modules.values() for each in module.reached for name in each.binds}
     assert {"YoloLoss", "by_anchor_ratio", "ciou", "Conv", "SPPF", "fit"} <= reached

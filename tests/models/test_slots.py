@@ -11,6 +11,7 @@ import bench
 from bench.models import box_losses
 from bench.models.blueprint import Blueprint
 from bench.models.box_losses import BoxPair
+from bench.models.registry import BUILT_IN
 from bench.models.settings import LossSettings
 from bench.models.yolo.assigners import Level, rfla
 from bench.models.yolo.heads import COCO_ANCHORS, DecoupledHead, YoloHead, decode_box
@@ -101,7 +102,9 @@ def test_rfla_equals_its_steps_written_as_loops(boxes):
 
 def test_an_option_is_typed_and_is_in_the_key_of_its_own_rows_alone():
     def key(name, **options):
-        return Blueprint.named(name, options={f"nwd.{each}": value for each, value in options.items()}).training_code
+        return Blueprint.named(
+            name, BUILT_IN, options={f"nwd.{each}": value for each, value in options.items()}
+        ).training_code
 
     assert key("yolov5n+nwd") == key("yolov5n+nwd", constant="12.8") != key("yolov5n+nwd", constant=8)
     assert key("yolov5n+nwd", constant="8") == key("yolov5n+nwd", constant=8.0)

@@ -3,11 +3,11 @@ import torch
 from torch import nn
 
 import bench
-from bench.models import registry
 from bench.models.blocks import Conv, fuse
 from bench.models.blueprint import Blueprint
 from bench.models.cost import measure
 from bench.models.yolo_design import YOLOV5N, Change, Stage
+from bench.papers.library import Library
 from bench.training.optimiser import parameter_groups
 
 
@@ -64,6 +64,7 @@ def test_strides_need_not_double():
 
 
 def test_names_compose_in_any_order():
+    registry = Library.installed().registry
     assert registry.spell_out("fmcm-yolo") == registry.spell_out("yolov5m-p2+mpdiou+casa+fmcm-yolo.mffm")
     assert registry.spell_out("fmcm-yolo:B") == "yolov5m+p2"
 

@@ -14,15 +14,15 @@ from sitecustomize import counter
 from torch import nn
 
 import bench
-from bench import papers
 from bench.data.cache import PixelCache
+from bench.papers.library import Library
 from bench.training import loop, memory
 from bench.training.batches import Batches
 from bench.training.devices import choose_device
 from bench.training.speedups import compiled
 
 GPU, GIB = choose_device("cuda"), 2**30
-FAMILIES = [*papers.installed(), "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"]
+FAMILIES = [*Library.installed().papers, "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"]
 
 
 @pytest.fixture(autouse=True)

@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 import bench
 from bench.data.dataset import Boxes, Detections, Image
 from bench.phrases import explained
+from bench.prediction.predict import Predictions
 from bench.reporting import figures, fonts, score_plots
 from bench.reporting.formats import Panel, Table
-from bench.training.prediction import Predictions
 
 FULL_DISK = Path("/dev/full")
 needs_a_full_disk = pytest.mark.skipif(not FULL_DISK.exists(), reason="needs Linux")

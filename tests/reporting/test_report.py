@@ -46,7 +46,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(study):
     assert sum(each.startswith("data:image/png") for each in sources) == 8
     assert {each[1:] for each in sources if not each.startswith("data:")} <= {each.get("id") for _, each in page.tags}
     run, results = study.runs("YOLOv5")[0], study.results
-    origins = [results["command"], results["data"]["fingerprints"]["val"], run["key"], run["environment"]["hardware"]]
+    origins = [results["command"], results["data"]["fingerprints"]["val"], run.key, run.environment.hardware]
     assert set(origins) | {results["guesses"]["sce"]} <= set(page.texts)
     assert "my data' --set width=0.03" in results["command"] and page.texts.count("no results yet") == 4
 

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import bench
-from bench import papers
-from bench.models import registry
+from bench.papers.library import Library
 from bench.training.devices import choose_device
 
-MODELS = sorted({registry.spell_out(name) for name in registry.models() if ":" in name})
+LIBRARY = Library.installed()
+MODELS = sorted({LIBRARY.registry.spell_out(name) for name in LIBRARY.registry.models if ":" in name})
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -28,9 +28,7 @@ def test_each_parameter_gets_a_gradient_on_an_input_that_is_not_square(name):
     assert found.shape[2] == 6 and found.isfinite().all()
 
 
-@pytest.mark.parametrize(
-    "name", [*papers.installed(), "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"]
-)
+@pytest.mark.parametrize("name", [*LIBRARY.papers, "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_each_family_trains_in_the_one_engine(make_job, name, device):
     job = make_job(name, width=0.125, epochs=1 if device == "cpu" else 4, rotate=20, mixup=0.5, copy_paste=0.5)

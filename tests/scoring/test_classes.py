@@ -9,12 +9,13 @@ import torch
 
 import bench
 from bench.data.dataset import IGNORED_CLASS, Boxes
+from bench.papers.metrics import STAND_INS
 from bench.reporting.score_tables import diagnosis_table, scores_table
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO, PROTOCOLS
 from bench.scoring.reference import by_pycocotools
-from bench.studies.measuring import Judge
-from bench.studies.metrics import MEAN_OVER_ALL_CLASSES, STAND_INS
+from bench.studies.measuring import Scorer
+from bench.studies.values import MEAN_OVER_ALL_CLASSES
 
 BOX = (2, 2, 10, 10)
 
@@ -47,11 +48,14 @@ def test_results_grow_with_the_boxes_and_not_with_the_classes(write, tables):
     truths = [(n % 3, 4990 + n % 5, (n, 0, 5, 5)) for n in range(30)]
     found = [(*row, 0.9) for row in truths] + [(0, label, BOX, 0.95) for label in range(0, 4990, 50)]
     paths = write(truths, found, range(3), range(5000))
-    judge, detections = Judge(tables(truths, found, classes=5000)[0], "coco", torch.device("cpu")), tables([], found)[1]
-    judge.of_detections(detections)  # loads the compiled matcher
+    scorer, detections = (
+        Scorer(tables(truths, found, classes=5000)[0], "coco", torch.device("cpu")),
+        tables([], found)[1],
+    )
+    scorer.of_detections(detections)  # loads the compiled matcher
 
     tracemalloc.start()
-    entry = judge.of_detections(detections)
+    entry = scorer.of_detections(detections)
     diagnosis = bench.diagnose(*paths, confidence=0.5)
     sizes = len(json.dumps(entry)), len(json.dumps(diagnosis.to_json())), len(str(diagnosis_table(diagnosis)))
     peak = tracemalloc.get_traced_memory()[1]

@@ -4,20 +4,24 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from msgspec import convert
 
 import bench
 from bench.data import catalogue
 from bench.data.dataset import Boxes, Dataset, Detections, Image
 from bench.models.detector import Detector
+from bench.papers.library import Library
 from bench.studies import counts
-from bench.studies.measuring import Judge
+from bench.studies.measuring import Scorer
 from bench.studies.pictures import grad_cam
-from bench.studies.plan import paper_named, plan_studies
+from bench.studies.plan import plan_studies
 from bench.studies.results import Study
+from bench.studies.results_format import RowResults, StudyTable
 from bench.studies.verdicts import cells
 from bench.training.loop import Trainer
 
@@ -62,7 +66,7 @@ def test_a_study_of_any_models_renders_all_from_its_folder_alone(scenes, tiny, t
     assert [row["model"].split("+")[0] for row in study.results["rows"].values()] == ["yolov5n"] * 3
     assert (
         bench.train("yolov5n", scenes, settings=tiny, workspace=tmp_path).run.folder.name
-        == study.runs("yolov5n")[0]["key"]
+        == study.runs("yolov5n")[0].key
     )
     for folder in ("runs", "data"):
         shutil.rmtree(tmp_path / folder)
@@ -78,9 +82,9 @@ def test_rows_at_other_thresholds_share_one_run(scenes, tiny, tmp_path, cheap_co
     study = bench.reproduce("msfe-cnn", data=scenes, rows=["MSFE-CNNs"], seeds=1, settings=settings, workspace=tmp_path)
     (run,) = (tmp_path / "runs").iterdir()
     assert len(list(run.glob("detections-*"))) == 5
-    loose, strict = (study.runs(f"Match {iou}")[0]["scores"]["voc"]["AP50"] for iou in (0.3, 0.7))
+    loose, strict = (study.runs(f"Match {iou}")[0].scores["voc"]["AP50"] for iou in (0.3, 0.7))
     assert loose > strict
-    assert study.runs("Match 0.5")[0]["scores"]["voc"] == study.runs("MSFE-CNNs")[0]["scores"]["voc"]
+    assert study.runs("Match 0.5")[0].scores["voc"] == study.runs("MSFE-CNNs")[0].scores["voc"]
 
 
 def test_a_change_of_nms_trains_nothing_and_predicts_under_its_own_name(scenes, tiny, tmp_path, monkeypatch):
@@ -100,7 +104,8 @@ def test_each_of_a_papers_sets_gets_its_own_rows(scenes, tmp_path, monkeypatch):
     for name in ("usod", "ai-tod"):
         bench.export_data(scenes, tmp_path / "data/raw" / name, "yolo")
     monkeypatch.setitem(catalogue.entries()["ai-tod"], "format", "yolo")
-    usod, aitod = plan_studies(paper_named("fmcm-yolo", tmp_path), False, None, None, 1, None, tmp_path)
+    library = Library.installed()
+    usod, aitod = plan_studies(library.paper("fmcm-yolo"), library, False, None, None, 1, None, tmp_path)
     assert (len(usod.rows), aitod.rows) == (13, ("A", "J"))
     assert usod.departures("ai-tod") == ["the data is usod, not ai-tod"]
 
@@ -116,16 +121,16 @@ def test_what_is_missing_is_named_and_nothing_is_swapped_in(scenes, tmp_path, ch
 def test_claims_over_the_rest_on_every_class_and_on_some(tmp_path):
     def row(**by_class):
         runs = [{name: value + noise for name, value in by_class.items()} for noise in (-0.001, 0, 0.001)]
-        return {
-            "changes": [],
-            "runs": [{"scores": {"voc": {}}, "class_ap50": {"voc": each}, "extras": {}} for each in runs],
-        }
+        common = {"key": None, "seed": 0, "scores": {"voc": {}}, "over_cap": {}, "extras": {}, "history": []}
+        return convert({"runs": [common | {"class_ap50": {"voc": each}} for each in runs]}, RowResults)
 
     rows = {"base": row(car=0.5, bus=0.7), "rival": row(car=0.6, bus=0.4), "ours": row(car=0.65, bus=0.68)}
-    study = Study(tmp_path, {"protocol": "voc", "guesses": {}, "data": {"classes": ["car", "bus"]}, "rows": rows})
-    table = {"rows": list(rows), "metrics": ["classes"], "departures": []}
+    data = SimpleNamespace(classes=["car", "bus"])
+    study = Study(tmp_path, SimpleNamespace(protocol="voc", guesses={}, data=data, rows=rows))
+    table = {"title": "", "has_its_data": True, "rows": list(rows), "metrics": ["classes"], "departures": []}
     table["gains"] = {"ours": {"lead:car": "higher", "class:van": "1.0"}}
     table["versus"] = [{"row": "ours", "over": "the rest", "gains": {"every class": "higher"}}]
+    table = convert(table, StudyTable)
     found = {
         c.metric: (c.measured and round(c.measured.mean, 3), c.verdict) for c in cells(study, table, "voc") if c.claim
     }
@@ -140,10 +145,10 @@ def test_recall_by_hidden_share():
     boxes = Boxes.of([0] * 7, [0] * 7, xywh, hidden=[0, 0, 0.1, 0.25, 0.3, 0.9, np.nan])
     truth = Dataset("", ("car",), (Image("", Path(), 200, 20),), boxes)
     found = Detections(boxes.image, boxes.label, xywh, np.array([0.9, 0.9, 0.9, 0.2, 0.2, 0.9, 0.9]))
-    extras = Judge(truth, "voc", torch.device("cpu")).of_detections(found)["extras"]
+    extras = Scorer(truth, "voc", torch.device("cpu")).of_detections(found).extras
     assert list(extras.values()) == pytest.approx([1, 5 / 7, 1, 0.5, 0, 1])
     unknown = replace(truth, boxes=Boxes.of([0] * 7, [0] * 7, xywh))
-    assert Judge(unknown, "voc", torch.device("cpu")).of_detections(found)["extras"]["in the open"] is None
+    assert Scorer(unknown, "voc", torch.device("cpu")).of_detections(found).extras["in the open"] is None
 
 
 def test_grad_cam_lights_the_channel_that_raises_the_score():

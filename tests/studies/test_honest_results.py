@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 import torch
+from msgspec.structs import replace
 
 import bench
-from bench.reporting import reproduce as workflow
+from bench import workflows
+from bench.papers.library import Library
 from bench.scoring.confusion import Confusion
-from bench.studies import attached, counts
-from bench.studies.measuring import Judge
-from bench.studies.plan import paper_named
+from bench.studies import attached, counts, launch
+from bench.studies.measuring import Scorer
 from bench.studies.results import Study, list_studies
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -69,7 +70,7 @@ def original(scenes, tiny, tmp_path_factory):
 
 @pytest.fixture
 def root(original, tmp_path, monkeypatch):
-    monkeypatch.setattr(workflow, "plot_of", lambda *_: None)
+    monkeypatch.setattr(workflows, "plot_of", lambda *_: None)
     return shutil.copytree(original, tmp_path / "work")
 
 
@@ -143,10 +144,10 @@ def test_a_result_of_older_code_stays_and_is_never_averaged_with_new_ones(root, 
     (run,) = results["rows"]["Ours"]["runs"]
     results["rows"]["Ours"]["runs"] = [run | {"key": f"older-{seed}", "seed": seed} for seed in (0, 1)]
     path.write_text(json.dumps(results))
-    monkeypatch.setattr(workflow, "train", lambda *_: None)
+    monkeypatch.setattr(launch, "train", lambda *_: None)
 
     (root / "runs").rename(root / "aside")
-    assert [each["key"] for each in reproduce(root, tiny).runs("Ours")] == ["older-0", "older-1"]
+    assert [each.key for each in reproduce(root, tiny).runs("Ours")] == ["older-0", "older-1"]
     assert bench.table("main", workspace=root).panels[0].rows[0][0] == "Ours (stale)"
 
     (root / "aside").rename(root / "runs")
@@ -175,7 +176,7 @@ def test_a_row_is_stale_as_soon_as_its_block_is_edited(root, told_by):
     assert labels() == ["Ours", "Rival"]
     (root / "papers/mine/blocks.py").write_text(BLOCKS.replace("0.5", "0.25"))
     assert labels() == ["Ours (stale)", "Rival"] and "stale" in cell(root, "Ours")["reason"]
-    (study,) = list_studies(root)
+    (study,) = list_studies(root, Library.open(root))
     assert "Stale: Ours." in study.caption() and study.drawn_rows("detections") == ["Ours"]
     shutil.rmtree(root / "papers")
     assert labels() == ["Ours", "Rival"]
@@ -206,7 +207,7 @@ def test_a_study_goes_on_if_its_cache_is_deleted(root, tiny, monkeypatch):
     shutil.rmtree(root / "runs")
     shutil.rmtree(root / "reports")
     monkeypatch.setattr(counts, "as_published", counts.as_trained)
-    for owner, name in ((workflow, "check_leaks"), (workflow, "train"), (Judge, "of_run")):
+    for owner, name in ((workflows, "check_leaks"), (launch, "train"), (Scorer, "of_run")):
         monkeypatch.setattr(owner, name, and_then_deleting(getattr(owner, name)))
     reproduce(root, tiny)
     assert cell(root, "Ours")["measured"] == before
@@ -276,7 +277,7 @@ def test_damaged_results_are_set_aside_and_made_again(root, tiny):
 
 def test_a_run_whose_record_is_damaged_is_trained_anew(root, tiny, capsys):
     cut_short(path := next(root.glob("runs/*/run.json")))
-    assert reproduce(root, tiny).runs("Ours")[0]["key"] == path.parent.name
+    assert reproduce(root, tiny).runs("Ours")[0].key == path.parent.name
     assert "history" in json.loads(path.read_text()) and "run.json is damaged" in capsys.readouterr().err
 
 
@@ -287,40 +288,17 @@ def test_evaluate_knows_the_runs_own_data_under_another_name(root, tiny):
     assert (evaluated.split, evaluated.chose_the_checkpoint) == ("val", True)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("  Ours: []", "  Ours: []\n  Ours: [p2]", "line 8: 'Ours' is repeated from line 7"),
-        ("[Rival]", "[Rival, Ours]", "'Ours' is repeated among the rows and the competitors"),
-        ("rows: [Ours, Rival]", "rows: [Ours, Rival, Ours]", "'Ours' is repeated among the rows of 'main'"),
-        ("[P, R,", "[P, P,", "'P' is repeated among the metrics"),
-        ("Ours: []", "Ours: [p2, p2]", "'p2' is repeated in the row 'Ours'"),
-        ("Ours: []", "Ours: {iou: 0.3}", "Unknown key of the row 'Ours': 'iou'"),
-        ("Ours: []", "Ours: []\n  B: {of: Ours, changes: [p2]}", "Unknown key of the row 'B': 'changes'"),
-        ("Ours: []", "Ours: []\n  B: {of: Ours, iou: 50}", "at most 1, not 50"),
-        ("Ours: []", "Ours: []\n  1: [p2]", "row 1 is not text"),
-        ("values: {Rival", "gains: {Ours", "are over 'Ours'"),
-        ("[P, R,", "[boxes, R,", "a count of the data"),
-    ],
-)
-def test_what_is_repeated_or_would_be_ignored_in_a_papers_file_is_named(tmp_path, old, new, cause):
-    (tmp_path / "papers/mine").mkdir(parents=True)
-    (tmp_path / "papers/mine/paper.yaml").write_text(PAPER.replace(old, new))
-    with pytest.raises(bench.InputError, match=rf"paper\.yaml.*{cause}"):
-        paper_named("mine", tmp_path)
-
-
 def test_a_matrix_that_was_stored_whole_is_drawn_with_the_same_cells():
     (path,) = STORED.glob("format-2/reports/*/*/results.json")
     whole = json.loads(path.read_text())["rows"]["J"]["runs"][0]["confusion"]
-    cells = Study.open(path.parent).runs("J")[0]["confusion"]
+    cells = Study.open(path.parent).runs("J")[0].confusion
     assert Confusion.from_json(cells, 3).matrix(range(3)).tolist() == whole
 
 
 def test_a_stored_competitor_can_be_scored_again(tmp_path):
     workspace = shutil.copytree(STORED / "format-3", tmp_path / "work")
-    (study,) = list_studies(workspace)
-    (entry,) = (run for run in study.all_runs if "copy" in run)
-    judge = Judge(bench.load_dataset("tiles", workspace).split("test"), "yolov5", torch.device("cpu"))
-    renewed = attached.renewed(study.folder, judge, entry | {"stamp": None, "scores": None})
-    assert renewed["scores"]["coco"] == pytest.approx(entry["scores"]["coco"]) and entry["scores"]["coco"]["AP"] > 0
+    (study,) = list_studies(workspace, Library.installed())
+    (entry,) = (run for run in study.all_runs if run.copy)
+    scorer = Scorer(bench.load_dataset("tiles", workspace).split("test"), "yolov5", torch.device("cpu"))
+    renewed = attached.renewed(study.folder, scorer, replace(entry, stamp=None, scores={}))
+    assert renewed.scores["coco"] == pytest.approx(entry.scores["coco"]) and entry.scores["coco"]["AP"] > 0

@@ -14,13 +14,14 @@ import pytest
 from filelock import FileLock
 
 import bench
-from bench import papers, progress
-from bench.reporting import reproduce as reproducing
+from bench import progress, workflows
+from bench.papers.library import Library
 from bench.studies import launch, workers
-from bench.studies.plan import paper_named, plan_studies
+from bench.studies.plan import plan_studies
 from bench.studies.results import list_studies
-from bench.training import loop, runs, start, weights
+from bench.training import loop, runs, weights
 from bench.training.job import Job
+from bench.training.weights import start
 
 FIGURES = "\nplots: {loss: null, map: null, pr: null, confusion: null, tradeoff: null, sizes: null, gradcam: null}\n"
 
@@ -29,9 +30,8 @@ FIGURES = "\nplots: {loss: null, map: null, pr: null, confusion: null, tradeoff:
 def own(tmp_path):
     """A workspace with the paper `mine`, which draws one figure."""
     folder = bench.new_paper("mine", tmp_path)
-    (folder / papers.FILE).write_text((folder / papers.FILE).read_text() + FIGURES)
-    yield folder
-    papers.look_in(".")
+    (folder / "paper.yaml").write_text((folder / "paper.yaml").read_text() + FIGURES)
+    return folder
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_editing_a_block_retrains_only_its_rows_and_a_comment_nothing(own, repro
     reproduce("Baseline", "Gate")
     edit(own / "blocks.py", "each cell is", "every cell is")
     edit(own / "blocks.py", "        super().__init__()", "        super().__init__()  # a remark")
-    edit(own / papers.FILE, "loss: null", "loss: {title: Another title}")
+    edit(own / "paper.yaml", "loss: null", "loss: {title: Another title}")
     assert states(tmp_path) == [("yolov5s", "done"), ("yolov5s+mine.gate", "done")]
     again = command(scenes, tiny, "--rows=Baseline,Gate", "--dry-run")
     assert "0 of 2 runs" in subprocess.run(again, cwd=tmp_path, capture_output=True, text=True).stdout
@@ -73,7 +73,7 @@ def test_editing_a_block_retrains_only_its_rows_and_a_comment_nothing(own, repro
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
     edit(own / "blocks.py", "        return x +", "        assert not len(x), 'my slip'\n        return x +")
-    edit(own / papers.FILE, "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
+    edit(own / "paper.yaml", "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
     with pytest.raises(
         bench.TrainingError, match=r"1 of 2 runs failed[\s\S]*Row Gate: AssertionError: my slip"
     ) as caught:
@@ -164,7 +164,7 @@ def test_a_lone_run_on_a_gpu_trains_in_a_worker_and_is_seen(own, reproduce, one_
 )
 def test_the_run_after_a_failure_gets_a_new_process(own, reproduce, one_gpu, tmp_path, capsys, fault, kind, cause):
     in_a_worker(own, fault)
-    edit(own / papers.FILE, "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
+    edit(own / "paper.yaml", "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
     with pytest.raises(kind, match=rf"1 of 2 runs failed.*\n.*Row Gate: .*{cause}"):
         reproduce("Gate", "Baseline", device="cpu")
     assert f"[1/2] Row Gate failed: {cause}" in capsys.readouterr().err
@@ -224,11 +224,12 @@ def test_a_bar_of_another_process_advances_here(monkeypatch):
 
 
 def test_all_of_a_papers_studies_train_before_any_model_is_timed(own, scenes, tiny, tmp_path, monkeypatch):
-    (plan,) = plan_studies(paper_named("mine", tmp_path), False, scenes, None, 1, tiny, tmp_path)
+    library = Library.open(tmp_path)
+    (plan,) = plan_studies(library.paper("mine"), library, False, scenes, None, 1, tiny, tmp_path)
     steps = []
-    monkeypatch.setattr(reproducing, "plan_studies", lambda *_: [plan, replace(plan, seeds=2)])
-    monkeypatch.setattr(reproducing, "train", lambda *_: steps.append("train"))
-    monkeypatch.setattr(reproducing, "_gather_and_render", lambda *_: steps.append("time"))
+    monkeypatch.setattr(workflows, "plan_studies", lambda *_: [plan, replace(plan, seeds=2)])
+    monkeypatch.setattr(launch, "train", lambda *_: steps.append("train"))
+    monkeypatch.setattr(workflows, "_gather_and_render", lambda *_: steps.append("time"))
     bench.reproduce("mine", data=scenes, workspace=tmp_path)
     assert steps == ["train", "train", "time", "time"]
 
@@ -247,8 +248,8 @@ def test_starting_weights_are_fetched_once_before_any_run_is_sent(own, reproduce
         steps.extend(task.title for task in tasks)
         return set()
 
-    edit(own / papers.FILE, "Baseline: []", "Baseline: {recipe: {weights: {value: 'hf:our/whole', source: guess}}}")
-    edit(own / papers.FILE, "[gate]", "{changes: [gate], recipe: {weights: {value: 'hf:our/refused', source: guess}}}")
+    edit(own / "paper.yaml", "Baseline: []", "Baseline: {recipe: {weights: {value: 'hf:our/whole', source: guess}}}")
+    edit(own / "paper.yaml", "[gate]", "{changes: [gate], recipe: {weights: {value: 'hf:our/refused', source: guess}}}")
     monkeypatch.setattr(start, "_download", download)
     monkeypatch.setattr(workers, "run", send)
     monkeypatch.setattr("bench.studies.slurm.run", send)
@@ -265,7 +266,7 @@ def test_a_seed_that_fails_does_not_hide_the_later_ones(reproduce, tmp_path, mon
     monkeypatch.setattr(Job, "trainer", lambda job, *given: trainer(job, *given) if job.seed else 1 / 0)
     with pytest.raises(bench.TrainingError, match="1 of 3 runs failed"):
         reproduce("Baseline", seeds=3)
-    assert [run["seed"] for run in list_studies(tmp_path)[0].runs("Baseline")] == [1, 2]
+    assert [run.seed for run in list_studies(tmp_path, Library.open(tmp_path))[0].runs("Baseline")] == [1, 2]
 
 
 def test_runs_are_spread_over_the_gpus_and_small_ones_share(own, scenes, tiny, tmp_path, monkeypatch):
@@ -275,7 +276,8 @@ def test_runs_are_spread_over_the_gpus_and_small_ones_share(own, scenes, tiny, t
     monkeypatch.setattr(launch, "_cores", lambda: 16)
 
     def places(settings, *where):
-        (plan,) = plan_studies(paper_named("mine", tmp_path), False, scenes, ["Gate"], 3, settings, tmp_path)
+        library = Library.open(tmp_path)
+        (plan,) = plan_studies(library.paper("mine"), library, False, scenes, ["Gate"], 3, settings, tmp_path)
         return launch._places(plan, launch.Where(*where))
 
     assert places({}) == ["cuda:0", "cuda:1"] and places(tiny) == ["cuda:0", "cuda:1"] * 2
@@ -313,7 +315,7 @@ def test_two_commands_train_each_run_once(own, scenes, tiny, tmp_path):
 
 
 def test_a_held_run_is_listed_as_running(reproduce, tmp_path):
-    folder = tmp_path / "runs" / reproduce("Baseline").runs("Baseline")[0]["key"]
+    folder = tmp_path / "runs" / reproduce("Baseline").runs("Baseline")[0].key
     record = json.loads((folder / runs.RECORD).read_text())
     (folder / runs.RECORD).write_text(json.dumps({key: each for key, each in record.items() if key != "history"}))
     with FileLock(folder / runs.LOCK):
@@ -336,12 +338,13 @@ def test_a_run_trained_again_replaces_the_stored_result(reproduce, tmp_path):
     study.results["rows"]["Baseline"]["runs"][0]["scores"]["aitod"]["AP50"] = 0.777
     (study.folder / "results.json").write_text(json.dumps(study.results))
     shutil.rmtree(tmp_path / "runs")
-    assert reproduce("Baseline").runs("Baseline")[0]["scores"]["aitod"]["AP50"] != 0.777
+    assert reproduce("Baseline").runs("Baseline")[0].scores["aitod"]["AP50"] != 0.777
 
 
 def test_settings_reach_the_rows_that_they_are_for(scenes, tmp_path):
     def plan(**settings):
-        return plan_studies(paper_named("uav-sce", tmp_path), False, scenes, None, None, settings, tmp_path)[0]
+        library = Library.installed()
+        return plan_studies(library.paper("uav-sce"), library, False, scenes, None, None, settings, tmp_path)[0]
 
     assert len({plan().name, plan(weights="none").name, plan(lr=0.01).name}) == 3  # each changes the row SSD alone
     starts = [plan(weights="mine.pt").recipe_of(row).start.weights for row in ("All", "SSD")]
@@ -349,32 +352,8 @@ def test_settings_reach_the_rows_that_they_are_for(scenes, tmp_path):
     assert plan(epochs=5, scale=0.1).departures()[1:] == ["the recipe has scale=0.1"]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("Gate: [gate]", "Gate: [gaet]", "Unknown change 'gaet'"),
-        ("Gate: [gate]", "Gate: gate", "each row is a list"),
-        ("full_model: Ours", "full_model: Mine", "no 'Mine' here"),
-        ("epochs: {value: 100, source: paper}", "epochs: 100", r"recipe"),
-        ("epochs:", "epoch:", "Did you mean 'epochs'"),
-        ("rows: [Baseline, Gate, Ours]", "rows: [Baseline, Gates]", "Did you mean 'Gate'"),
-        ("APvt", "APtiny", "Unknown metric"),
-        ("    metrics:", "    gains: {Gate: {mAP50: 1.5}}\n    metrics:", "number is quoted"),
-        ("tables:", "tabels:", "unknown field `tabels`"),
-    ],
-)
-def test_a_slip_in_a_papers_file_is_named(own, reproduce, old, new, cause):
-    edit(own / papers.FILE, old, new)
-    with pytest.raises(bench.InputError, match=rf"paper\.yaml: .*{cause}"):
-        reproduce()
-
-
 @pytest.mark.parametrize("name", ["mine", "fmcm-yolo", "yolov5s", "../up", "Mine"])
 def test_a_new_paper_needs_a_free_plain_name(own, tmp_path, name):
     with pytest.raises(bench.InputError):
         bench.new_paper(name, tmp_path)
     assert [each.name for each in own.parent.iterdir()] == ["mine"]
-
-
-def test_the_installed_papers_pass_the_same_check(tmp_path):
-    assert len([paper_named(name, tmp_path) for name in list(papers.installed())]) == 5

@@ -6,8 +6,9 @@ import pytest
 
 import bench
 from bench.data import catalogue
+from bench.papers.library import Library
 from bench.studies import counts
-from bench.studies.plan import paper_named, plan_studies
+from bench.studies.plan import plan_studies
 from bench.training.loop import Trainer
 
 
@@ -37,7 +38,8 @@ def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
     bench.export_data(scenes, tmp_path / "data/raw/usod", "yolo")
 
     def departures(**settings):
-        return plan_studies(paper_named("fmcm-yolo", tmp_path), False, None, None, 1, settings, tmp_path)[
+        library = Library.installed()
+        return plan_studies(library.paper("fmcm-yolo"), library, False, None, None, 1, settings, tmp_path)[
             0
         ].departures()
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import bench
-from bench import papers
-from bench.models.blueprint import Blueprint
-from bench.studies.exhibits import as_paper
+from bench.papers.any_models import as_paper
+from bench.papers.building import blueprint_of
+from bench.papers.library import Library
 from bench.training.runs import find_run
 
 PAGE = Path(__file__).parents[2] / "docs" / "your-paper.md"
@@ -22,16 +22,18 @@ def own(tmp_path):
     files = re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL)
     for name, text in files:
         assert len(text.splitlines()) <= 40
-        (folder / name).write_text(text + FIGURES * (name == papers.FILE))
+        (folder / name).write_text(text + FIGURES * (name == "paper.yaml"))
     assert len(files) == 6
-    papers.look_in(tmp_path)
-    yield folder
-    papers.look_in(".")
+    Library.open(tmp_path)
+    return folder
 
 
 def test_it_trains_renders_and_predicts(own, scenes, tiny, tmp_path):
     study = bench.reproduce("own", data=scenes, seeds=1, settings=tiny | {"epochs": 2}, workspace=tmp_path)
     assert all(row in (study.folder / "ablation.md").read_text() for row in ("Baseline", "Ours", "ResNet"))
+    swept = [study.runs(f"inner.weight={weight}")[0].key for weight in (0.2, 0.5, 0.8)]
+    assert len(set(swept)) == 3 and swept[2] == study.runs("Ours")[0].key
+    assert all((study.folder / f"sweep-inner-weight.{suffix}").exists() for suffix in ("md", "png"))
     run = find_run("own:Ours", tmp_path)
     assert run.is_current and run.recipe.options == {"own.inner.weight": 0.8}
     assert len(bench.predict("own:ResNet", scenes / "JPEGImages", workspace=tmp_path).images) == 22
@@ -47,6 +49,7 @@ def test_each_change_alters_what_is_trained(own, make_job, change):
     assert loss(f"yolov5n+own.{change}") != loss("yolov5n")
 
 
-def test_a_rows_options_go_with_its_name(own):
-    assert Blueprint.named("own:Ours").options == {"own.inner.weight": 0.8}
-    assert as_paper(["yolov5s", "own"], "yolov5s")["rows"]["own"].recipe["own.inner.weight"]["value"] == 0.8
+def test_a_rows_options_go_with_its_name(own, tmp_path):
+    library = Library.open(tmp_path)
+    assert blueprint_of("own:Ours", library).options == {"own.inner.weight": 0.8}
+    assert as_paper(["yolov5s", "own"], "yolov5s", library).rows["own"].recipe["own.inner.weight"].value == 0.8

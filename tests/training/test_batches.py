@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from bench.data.cache import GREY
 from bench.data.dataset import Boxes, Dataset, Image
-from bench.training import batches, mosaic
+from bench.training import batches
+from bench.training.augmentation import mosaic
+from bench.training.augmentation.render import render, scale_hsv
 from bench.training.batches import padded
 from bench.training.recipe import Augmentation
-from bench.training.render import render, scale_hsv
 from bench.training.speedups import kernels, render_cpu
 
 SIZE, SIZES = 64, np.array([(64, 64), (64, 36), (41, 64), (64, 9)])

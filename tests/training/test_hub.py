@@ -14,7 +14,7 @@ CONTENT = bytes(1000)
 FETCH = """
 import json, sys, time
 from bench.errors import InputError
-from bench.training import start
+from bench.training.weights import start
 from bench.workspace import Workspace
 
 def outcome(name):

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.training import mixing
+from bench.training.augmentation import mixing
 from bench.training.recipe import Augmentation
 
 SIZE, CPU = 48, torch.device("cpu")

@@ -294,7 +294,7 @@ def test_prediction_steps_down_and_heeds_what_training_gave_up(with_block, tuned
     first = bench.predict(run, scenes / "JPEGImages", settings={"confidence": 0}).detections
     assert capsys.readouterr().err.count("Predicting: going on without channels-last") == 1
 
-    run.record["environment"]["speedups"]["given_up"] = {"precision": "it disagreed", "channels_last": "it failed"}
+    run.facts.environment.speedups["given_up"] = {"precision": "it disagreed", "channels_last": "it failed"}
     tuned_as(channels_last=True, dtype=torch.bfloat16)
     second = bench.predict(run, scenes / "JPEGImages", settings={"confidence": 0}).detections
     assert (first.score == second.score).all() and "without" not in capsys.readouterr().err

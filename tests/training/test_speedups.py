@@ -112,7 +112,7 @@ def test_a_gpu_step_never_waits(make_job, compile_):
 def test_the_smoke_test_learns_on_a_gpu(tmp_path, compile_):
     settings = {"compile": compile_}
     study = bench.reproduce("fmcm-yolo", True, rows=["J"], settings=settings, device="cuda", workspace=tmp_path)
-    assert study.runs("J")[0]["scores"]["coco"]["AP50"] >= 0.3
+    assert study.runs("J")[0].scores["coco"]["AP50"] >= 0.3
 
 
 @pytest.mark.gpu

@@ -11,9 +11,10 @@ from torch import nn
 from torchvision import models
 
 import bench
-from bench.training import start, weights
+from bench.training import weights
 from bench.training.recipe import Recipe
 from bench.training.schedule import rates
+from bench.training.weights import start
 
 CPU = torch.device("cpu")
 THEIRS = {"enter": "cv1", "bypass": "cv2", "merge": "cv3", "units": "m", "pointwise": "cv1", "spatial": "cv2"}

@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench import papers
 from bench.files import checksum, digest
 from bench.models.fingerprint.places import Place, submodule, top_level, whole_source
 from bench.models.fingerprint.source import Chain, Import, Statement, statements_of
+from bench.workspace import PAPER_FILE
 
 CORE = "bench"
 # Their versions go into a run's environment. Following calls into them would tie every run to one release.
@@ -200,7 +200,7 @@ class Reach:
     def _paper_of(self, name: Chain) -> Chain | None:
         """The package that has a `paper.yaml` and holds this module."""
         for length in range(len(name), 0, -1):
-            if any(Path(folder, papers.FILE).is_file() for folder in self.modules[name[:length]].place.folders):
+            if any(Path(folder, PAPER_FILE).is_file() for folder in self.modules[name[:length]].place.folders):
                 return name[:length]
         return None
 
@@ -219,7 +219,7 @@ class Reach:
                 is_hidden = any(part.startswith((".", "__pycache__")) for part in relative.parts)
                 if is_hidden or path.suffix == ".py" or not path.is_file():
                     continue
-                is_for_readers = path.name == papers.FILE or path.suffix == ".md"
+                is_for_readers = path.name == PAPER_FILE or path.suffix == ".md"
                 mark = path.name if is_for_readers else path.suffix or path.name
                 if any(mark in text for text in strings) or (looks_for_files and not is_for_readers):
                     yield [relative.as_posix(), checksum(path)]

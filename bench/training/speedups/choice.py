@@ -16,10 +16,10 @@ from torch import Tensor, nn
 
 from bench.models.blocks import Conv
 from bench.models.detector import Detector, Loss, NanPrediction
+from bench.training.augmentation.render import render
 from bench.training.batch_of_one import BatchOfOne
 from bench.training.batches import Render
 from bench.training.recipe import Recipe
-from bench.training.render import render
 from bench.training.speedups import kernels, norm_silu_cpu, render_cpu
 from bench.training.speedups.fusing import fuse_activations
 from bench.training.speedups.precision import ABOUT_PRECISION, Float32Guard

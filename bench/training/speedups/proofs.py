@@ -16,10 +16,10 @@ import torch
 from torch import Tensor, nn
 
 from bench.models.detector import Detector
+from bench.training.augmentation.render import render
 from bench.training.batches import Batch, Batches
 from bench.training.optimiser import torch_optimiser
 from bench.training.recipe import Recipe
-from bench.training.render import render
 from bench.training.speedups.choice import Speedups, cudnn_untuned
 from bench.training.speedups.python_state import PythonState, seed_everything
 from bench.training.speedups.trials import (

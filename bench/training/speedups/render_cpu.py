@@ -6,7 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from bench.data.cache import GREY
-from bench.training.mosaic import Layout
+from bench.training.augmentation.mosaic import Layout
 from bench.training.speedups.kernels import inlined, parallel, serial
 
 F = np.float32

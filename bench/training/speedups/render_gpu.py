@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from bench.training.mosaic import Layout
+from bench.training.augmentation.mosaic import Layout
 
 PIXELS = tl.constexpr(256)  # of one program
 

@@ -15,7 +15,7 @@ rows:
 
 # Every key that is not here keeps the default that 'bench list settings' shows.
 recipe:
-  epochs: {value: 100, source: paper}
+  epochs: 100
 
 tables:
   ablation:

@@ -1,6 +1,5 @@
 """How long a model takes to predict, on this machine."""
 
-import platform
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +9,15 @@ import torch
 from torch import Tensor
 
 from bench.errors import InputError
-from bench.models.blueprint import Blueprint
 from bench.models.cost import check_scale
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
-from bench.training.devices import choose_device
+from bench.papers.building import build_model
+from bench.training.devices import choose_device, hardware
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
 from bench.training.speedups.predictor import Predictor
+from bench.workspace import Location
 
 WARM_UP, ROUNDS, SECONDS = 5, range(10, 200), 1.0
 FOR_LOOKING = PredictionSettings(confidence=0.25, nms_iou=0.45, max_detections=1000)
@@ -36,12 +36,6 @@ class Latency:
     rounds: int
 
 
-def hardware(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return f"{platform.machine()} CPU, {torch.get_num_threads()} thread{'s' * (torch.get_num_threads() > 1)}"
-
-
 def latency(
     model: str,
     classes: int = 80,
@@ -50,11 +44,14 @@ def latency(
     precision: str = "mixed",
     nms: bool = False,
     device: str = "auto",
+    *,
+    workspace: Location | None = None,
 ) -> Latency:
     """Of an untrained model, on noise. It finds little there, so `nms` adds less than it would in use."""
     check_scale(classes, size)
     recipe = Recipe().with_values({"batch": batch, "precision": precision})
-    chosen, built = choose_device(device), Blueprint.named(model).build(classes, size)
+    chosen = choose_device(device)
+    built = build_model(model, classes, size=size, workspace=workspace)
     try:
         return time_model(Predictor(built, chosen, recipe, {}), torch.rand(batch, 3, size, size), nms)
     except torch.OutOfMemoryError:

@@ -1,7 +1,6 @@
-"""What a table can show, and where each value lies in a study's results."""
+"""What a table can show."""
 
-from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from bench.errors import unknown
 
@@ -9,8 +8,6 @@ CONFIDENCE = 0.25  # from which `precision`, `recall` and the recall of hidden o
 HIDDEN = {"in the open": 0.0, "to 25% hidden": 0.25, "to 50% hidden": 0.5, "over 50% hidden": 1.0}
 SMALL = (8, 16, 32)
 AREA_SHARES = {"under 0.01%": 1e-4, "0.01% to 0.1%": 1e-3, "0.1% to 1%": 1e-2, "1% to 10%": 1e-1, "10% or more": 1e9}
-MEAN_OVER_ALL_CLASSES = ("dota", "dota-v1.5", "voc")
-STAND_INS = {"P": "yolov5", "R": "yolov5", "AP": "aitod"}  # whose figure is shown where a protocol has no such one
 
 
 class Metric(NamedTuple):
@@ -61,39 +58,3 @@ def metric_named(name: str) -> Metric:
     if name not in (known := METRICS | OF_DATA):
         raise unknown("metric", name, known)
     return known[name]
-
-
-def protocol_of(metric: Metric, protocol: str, runs: list[dict[str, Any]]) -> str:
-    """The protocol that gives the metric in a table under `protocol`."""
-    if metric.protocol:
-        return metric.protocol
-    has_stand_in = metric.source == "scores" and metric.key in STAND_INS
-    if has_stand_in and runs and not any(metric.key in run["scores"].get(protocol, ()) for run in runs):
-        return STAND_INS[metric.key]
-    return protocol
-
-
-def values_of(row: dict[str, Any], metric: Metric, protocol: str) -> list[float]:
-    """One for each seed, or just one for a count or a time. It is empty where there is nothing to show."""
-    if metric.source in ("cost", "latency"):
-        found = [(row[metric.source] or {}).get(metric.key)]
-    else:
-        found = [_of_run(run, metric, protocol_of(metric, protocol, [run])) for run in row["runs"]]
-    return [] if None in found else found  # type: ignore[return-value]
-
-
-def _of_run(run: dict[str, Any], metric: Metric, protocol: str) -> float | None:
-    if protocol not in run["scores"]:  # a stale result, from labels for which the protocol was not scored
-        return None
-    by_class = run["class_ap50"][protocol]
-    if metric.source == "lead":
-        named = metric.key.split(",")
-        others = [value for name, value in by_class.items() if name not in named]
-        return (
-            fmean(by_class[name] for name in named) - fmean(others) if others and by_class.keys() >= {*named} else None
-        )
-    if metric.source == "history":
-        return run["history"][-1].get(metric.key) if run["history"] else None
-    return {"scores": run["scores"][protocol], "class": by_class, "extras": run["extras"]}[metric.source].get(
-        metric.key
-    )

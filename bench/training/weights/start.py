@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import torch
 
-from bench import papers
 from bench.errors import InputError
 from bench.files import checksum
 from bench.models.detector import Detector
-from bench.training import runs, weights, yolov5_file
+from bench.papers.library import Library
+from bench.training import runs, weights
+from bench.training.weights import yolov5_file
 from bench.workspace import Location, Workspace
 
 SCRATCH, HUB = "none", "hf:"
@@ -31,11 +32,11 @@ def identify(source: str, workspace: Workspace) -> str:
     return source if source.startswith(HUB) else checksum(_file(source, workspace))
 
 
-def how_to_get(source: str, workspace: Workspace) -> str | None:
+def how_to_get(source: str, workspace: Workspace, library: Library) -> str | None:
     """Instructions for a file that is missing; otherwise None."""
     if source == SCRATCH or source.startswith(HUB) or any(path.is_file() for path in _places(source, workspace)):
         return None
-    known = [paper["downloads"][source] for paper in papers.installed().values() if source in paper["downloads"]]
+    known = [paper.downloads[source] for paper in library.papers.values() if source in paper.downloads]
     download = f" Download {known[0]} into {workspace.root.resolve()}." if known else ""
     return (
         f"The starting weights {source} are missing.{download} --set weights=FILE names another file, and none no file."
@@ -82,9 +83,10 @@ def _places(source: str, workspace: Workspace) -> list[Path]:
 
 
 def _file(source: str, workspace: Workspace) -> Path:
-    if instructions := how_to_get(source, workspace):
-        raise InputError(instructions)
-    return next(path for path in _places(source, workspace) if path.is_file())
+    for path in _places(source, workspace):
+        if path.is_file():
+            return path
+    raise InputError(how_to_get(source, workspace, Library.open(workspace.root)))
 
 
 def _download(name: str) -> Path:

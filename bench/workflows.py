@@ -1,26 +1,32 @@
-"""The whole job: train a paper's rows, or any models, then render the tables and figures."""
+"""The whole jobs: train one model and score it, or train many and render their tables and figures."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from filelock import FileLock
 
-from bench import papers
 from bench.data.leakage import LeakCheck, check_leaks
+from bench.data.loading import load_for_training
 from bench.errors import InputError
 from bench.files import write_text
+from bench.papers.any_models import as_paper
+from bench.papers.building import check_code_for
+from bench.papers.library import Library
+from bench.prediction.evaluate import Trained, scored
 from bench.progress import note, track
 from bench.reporting.plots import plot_of, why_not
 from bench.reporting.report import write_metrics
 from bench.reporting.tables import table_names, table_of
+from bench.studies import launch
 from bench.studies.attached import Attached, Attachments, read_attached
-from bench.studies.exhibits import as_paper
 from bench.studies.gather import gather
-from bench.studies.launch import Where, train
-from bench.studies.measuring import Judge
-from bench.studies.plan import StudyPlan, datasets_of, how_to_get, paper_named, plan_studies
+from bench.studies.launch import Where
+from bench.studies.measuring import Scorer
+from bench.studies.plan import StudyPlan, how_to_get, plan_studies
 from bench.studies.results import Study
-from bench.workspace import Location
+from bench.training.devices import choose_device
+from bench.training.job import Job
+from bench.workspace import Location, Workspace
 
 
 class MissingData(InputError):
@@ -29,6 +35,30 @@ class MissingData(InputError):
     def __init__(self, message: str, study: Study) -> None:
         super().__init__(message)
         self.study = study
+
+
+def train(
+    model: str,
+    data: Location,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "auto",
+    workspace: Location = ".",
+) -> Trained:
+    """Train a model, unless that very run exists. A paper's model starts from the paper's recipe."""
+    # A mistyped name or key fails before the data is read.
+    library = Library.open(workspace)
+    recipe = library.recipe(model, library.stated_recipe(model))
+    check_code_for(model, library)
+    library.registry.options_for([model], settings or {})
+    recipe = recipe.with_values(library.registry.with_full_keys(settings or {}))
+    chosen = choose_device(device)
+
+    job = Job(model, load_for_training(data, workspace), recipe, seed, Workspace(workspace), library)
+    leak_check = check_leaks(job.dataset, job.workspace)
+    if leak_check.leaks:
+        note(leak_check.sentence)
+    return scored(job, job.run(chosen, model), chosen)
 
 
 def reproduce(
@@ -49,15 +79,18 @@ def reproduce(
 
     Without `data`, each of the paper's sets that is at hand gets a study, and that of its main set is returned.
     """
-    where, source = Where(device, jobs, slurm), paper_named(paper, workspace)
+    library = Library.open(workspace)
+    source = library.paper(paper)
+    where = Where(device, jobs, slurm)
     where.checked()
-    main, *others = plan_studies(source, quick, data, rows, seeds, settings, workspace)
+    main, *others = plan_studies(source, library, quick, data, rows, seeds, settings, workspace)
     result, failure = _run_studies([main, *others], where, attach or {})
     for plan in others:
         note(f"The study on the paper's other data is in {plan.folder}")
-    for name in datasets_of(source)[1:] if data is None and not quick else ():
-        if instructions := how_to_get(source, name, main.workspace):
-            note(f"Some of the paper's tables need other data. {instructions}")
+    if data is None and not quick:
+        for name in source.datasets[1:]:
+            if instructions := how_to_get(source, name, main.workspace):
+                note(f"Some of the paper's tables need other data. {instructions}")
     if failure:
         raise failure
     if main.missing:
@@ -78,9 +111,12 @@ def study(
     slurm: Mapping[str, Any] | None = None,
 ) -> Study:
     """Train any models on one base, recipe and dataset, and render their gains over the first."""
-    papers.look_in(workspace)
-    (where := Where(device, jobs, slurm)).checked()
-    (plan,) = plan_studies(as_paper(models, base), False, data, None, seeds, settings, workspace)
+    library = Library.open(workspace)
+    where = Where(device, jobs, slurm)
+    where.checked()
+    for model in models:
+        check_code_for(model, library)
+    (plan,) = plan_studies(as_paper(models, base, library), library, False, data, None, seeds, settings, workspace)
     if plan.missing:
         raise InputError(plan.missing)
     result, failure = _run_studies([plan], where, {})
@@ -101,7 +137,7 @@ def _run_studies(plans: list[StudyPlan], where: Where, attach: Attachments) -> t
     failure = None
     for plan in plans:
         if not plan.missing:
-            failure = train(plan, where) or failure
+            failure = launch.train(plan, where) or failure
 
     result = _gather_and_render(main, where, attached, leak_checks[0])
     for plan, leak_check in zip(others, leak_checks[1:], strict=True):
@@ -120,9 +156,9 @@ def _checked_for_leaks(plan: StudyPlan) -> LeakCheck | None:
 def _gather_and_render(
     plan: StudyPlan, where: Where, attached: dict[str, list[Attached]], leak_check: LeakCheck | None
 ) -> Study:
-    judge = Judge(plan.truth, plan.source["protocol"], where.checked()) if plan.dataset else None
-    with FileLock(plan.workspace.cache / f"study-{plan.paper}-{plan.name}.lock"):
-        result = gather(plan, judge, attached, leak_check)
+    scorer = Scorer(plan.truth, plan.paper.protocol, where.checked()) if plan.dataset else None
+    with FileLock(plan.workspace.cache / f"study-{plan.paper.name}-{plan.name}.lock"):
+        result = gather(plan, scorer, attached, leak_check)
         _render(result)
     return result
 
@@ -131,7 +167,7 @@ def _render(result: Study) -> None:
     write_metrics(result)
     for name in table_names(result):
         write_text(result.folder / f"{name}.md", table_of(result, name).render("md"))
-    drawable = [name for name in result.results["plots"] if not why_not(result, name)]
-    stale = [name for name in drawable if not (result.folder / f"{name}.pdf").exists()]
-    for name in track(stale, "Drawing", len(stale)):
+    drawable = [name for name in result.stored.plots if not why_not(result, name)]
+    undrawn = [name for name in drawable if not (result.folder / f"{name}.pdf").exists()]
+    for name in track(undrawn, "Drawing", len(undrawn)):
         plot_of(result, name)

@@ -58,7 +58,7 @@ def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     """A finished run's model, on the CPU and ready to predict."""
     run = run if isinstance(run, Run) else find_run(run, workspace)
     scale = run.recipe.model
-    blueprint = Blueprint.named(run.record["model"], scale.width, scale.depth, run.recipe.options)
+    blueprint = Blueprint.named(run.facts.model, run.library.registry, scale.width, scale.depth, run.recipe.options)
     model = model_of(blueprint, run)
     if not run.is_current:
         note(f"{blueprint.name}'s code or the engine has changed since the run {run.folder.name} was trained.")
@@ -83,14 +83,17 @@ def predict(
     run = run if isinstance(run, Run) else find_run(run, workspace)
     recipe = run.recipe
     changeable = [*asdict(recipe.prediction), "size", "precision"]
-    for key in (settings or {}).keys() - changeable:
-        raise unknown("prediction setting", key, changeable)
+    for key in settings or {}:
+        if key not in changeable:
+            raise unknown("prediction setting", key, changeable)
     if merge not in MERGES:
         raise unknown("merge", merge, MERGES)
-    recipe, tiling = recipe.with_values(settings or {}), None if tile is None else Tiling(tile, gap)
+    recipe = recipe.with_values(settings or {})
+    tiling = None if tile is None else Tiling(tile, gap)
     dataset = _split_of(source, split, run, workspace) if split else None
     found = dataset.images if dataset else _images_at(Path(source).expanduser(), run)
-    model, chosen = load_model(run), choose_device(device)
+    model = load_model(run)
+    chosen = choose_device(device)
     if tiling:
         find = _finder(model, run, recipe, chosen)
         scenes = track(enumerate(found), "Scenes", len(found))
@@ -104,7 +107,7 @@ def predict(
     inputs = [(image.file_name, image.checksum) for image in found]
     key = digest([inputs, recipe.values(), tiling and [tile, gap, merge]])[:8]
     path = Workspace(workspace).predictions / f"{run.folder.resolve().name}-{key}.json"
-    return Predictions(found, tuple(run.record["classes"]), detections, path)
+    return Predictions(found, tuple(run.facts.classes), detections, path)
 
 
 def detections_on(
@@ -134,7 +137,7 @@ def stored_detections(job: Job, run: Run, truth: Dataset, device: torch.device) 
 
 
 def model_of(blueprint: Blueprint, run: Run) -> Detector:
-    model = blueprint.build(len(run.record["classes"]), run.record["recipe"]["size"]["value"])
+    model = blueprint.build(len(run.facts.classes), run.facts.recipe["size"].value)
     try:
         weights.read_into(run.folder / runs.WEIGHTS, model.state_dict())
     except InputError as error:
@@ -164,7 +167,7 @@ def _on_tiles(find: Finder, scene: Image, tiling: Tiling, merge: str, size: int)
 
 def as_in_training(found: Sequence[Image], run: Run) -> tuple[Image, ...]:
     """Images of more than 8 bits or 3 bands are converted by the run's own rule, unless they have one."""
-    return images.converted(found, Conversion.from_json(run.record["data"].get("conversion")))
+    return images.converted(found, Conversion.from_json(run.facts.data.conversion))
 
 
 def _split_of(source: Location, split: str, run: Run, workspace: Location) -> Dataset:

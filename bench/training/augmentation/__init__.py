@@ -1,0 +1,1 @@
+"""Mosaic, warps, colour, mixup and copy-paste, for a whole batch at once."""

@@ -1,0 +1,88 @@
+"""What `run.json` holds."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from bench.models.fingerprint import Sources
+from bench.papers.library import Library
+from bench.training.recipe import Setting
+
+FORMAT = 1
+
+Epoch = dict[str, Any]  # its number, its seconds, its scores on val, and whichever losses the family has
+
+
+class TrainingData(Struct):
+    name: str
+    fingerprints: dict[str, str]
+    notices: list[str] = []
+    conversion: Any = None  # as `Conversion.to_json` gives it
+
+
+class Identity(Struct):
+    """All that decides a run's weights. Its digest is the run's key."""
+
+    engine: int
+    code: str
+    recipe: str
+    train: str
+    val: str
+    seed: int
+    start: str
+
+
+class Code(Struct):
+    """Enough to tell later whether the code of a run's model has changed."""
+
+    roots: list[str]
+    without_methods: list[str]
+    digest: str
+    changes: list[str]
+
+    @classmethod
+    def of(cls, sources: Sources, changes: list[str], library: Library) -> "Code":
+        roots = library.to_stored(sources.roots)
+        return cls(roots, sources.without_methods, sources.digest, library.to_stored(changes))
+
+    def is_unchanged(self, model: str, library: Library) -> bool:
+        if library.registry.paper_changes(model) != library.from_stored(self.changes):
+            return False
+        return Sources(library.from_stored(self.roots), self.without_methods, self.digest).are_unchanged()
+
+
+class Environment(Struct):
+    python: str
+    system: str
+    hardware: str
+    packages: dict[str, str]
+    speedups: dict[str, Any]
+
+
+class Started(Struct, kw_only=True):
+    format: int
+    model: str
+    classes: list[str]
+    data: TrainingData
+    seed: int
+    identity: Identity
+    recipe: dict[str, Setting]
+    code: Code | None = None  # since engine 5
+    started: str
+
+
+class Outset(Struct):
+    """What became of the anchors, the starting weights and the smallest boxes."""
+
+    anchors: str | None
+    share_loaded: float
+    too_small: str | None
+
+
+class Finished(Started, kw_only=True):
+    anchors: str | None = None
+    share_loaded: float = 0.0
+    too_small: str | None = None
+    environment: Environment
+    best_epoch: int
+    history: list[Epoch]
