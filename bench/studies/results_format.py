@@ -103,6 +103,7 @@ class RowResults(Struct, kw_only=True):
 
 
 class StudyTable(TableLayout, kw_only=True):
+    data: str  # that the paper used for it
     departures: list[str]  # why the study cannot be held against the paper's table
     has_its_data: bool
 
@@ -154,7 +155,7 @@ def parse(content: dict[str, Any]) -> Results:
 def _to_format_2(content: dict[str, Any]) -> None:
     content["command"] = None
     for table in content["tables"].values():
-        table |= {"departures": content["departures"], "has_its_data": not content["departures"]}
+        table |= {"data": "", "departures": content["departures"], "has_its_data": not content["departures"]}
     for plot in content["plots"].values():
         plot |= {"rows": list(plot["curves"].values()), "has_its_data": False}
     for row in content["rows"].values():
