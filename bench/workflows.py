@@ -5,8 +5,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from bench.data.leakage import LeakCheck, check_leaks
 from bench.data.loading import load_for_training
+from bench.data.splits.leakage import LeakCheck, check_leaks
 from bench.errors import InputError
 from bench.files import write_text
 from bench.papers.any_models import as_paper

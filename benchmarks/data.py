@@ -22,8 +22,8 @@ import PIL.Image
 
 import bench
 from bench.data import synthetic
-from bench.data.images import decode
-from bench.data.preparing import ensure_prepared
+from bench.data.pixels.images import decode
+from bench.data.preparation.preparing import ensure_prepared
 from bench.workspace import Workspace
 
 REPEATS = 3

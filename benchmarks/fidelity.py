@@ -22,7 +22,7 @@ from contenders import Task, train_bench, train_yolov5
 from peers import copy_layers
 
 import bench
-from bench.data.cache import resized
+from bench.data.pixels.cache import resized
 from bench.models.settings import PredictionSettings
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO

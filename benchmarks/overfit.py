@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 import bench
-from bench.data.cache import cached
+from bench.data.pixels.cache import cached
 from bench.models import registry
 from bench.papers.library import Library
 from bench.scoring.figures import scores_of

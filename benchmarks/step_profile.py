@@ -14,8 +14,8 @@ import torch
 import yaml
 from timing import show
 
-from bench.data.cache import cached
 from bench.data.loading import load_for_training
+from bench.data.pixels.cache import cached
 from bench.training.devices import choose_device
 from bench.training.job import Job
 from bench.training.recipe import Recipe

@@ -55,7 +55,7 @@ def prepare(folder, data, side):
     from peers import copy_layers, prepare_yolov5, yolov5_file
 
     import bench
-    from bench.data.images import decode
+    from bench.data.pixels.images import decode
 
     dataset, scene = bench.load_dataset(data), PIL.Image.new("RGB", (side, side))
     width, height = dataset.image_sizes.min(axis=0).tolist()

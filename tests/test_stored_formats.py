@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import bench
-from bench.data import preparing
+from bench.data.preparation import preparing
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "stored").glob("format-*")), ids=lambda path: path.name)

@@ -8,15 +8,15 @@ import numpy as np
 from bench.data import catalogue
 from bench.data.checksums import recall_checksums
 from bench.data.dataset import IGNORED_CLASS, Dataset, Notice
-from bench.data.definition import DERIVED
 from bench.data.formats.description import StatedSplits
 from bench.data.formats.findings import faults_of
 from bench.data.formats.layout import Layout
 from bench.data.formats.plausibility import doubts_about_splits
 from bench.data.formats.visdrone import IGNORED
-from bench.data.holdout import held_out
-from bench.data.leakage import check_leaks
 from bench.data.loading import examine_dataset, obstacles_to_training
+from bench.data.preparation.definition import DERIVED
+from bench.data.splits.holdout import held_out
+from bench.data.splits.leakage import check_leaks
 from bench.workspace import Location, Workspace
 
 # By the root of a box's area, in pixels, as AI-TOD divides them.

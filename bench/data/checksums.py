@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from bench.data.dataset import Image
-from bench.data.stamps import CLOCK_STEP
+from bench.data.preparation.stamps import CLOCK_STEP
 from bench.errors import InputError
 from bench.files import digest, read_lines, write_text
 from bench.workspace import Workspace

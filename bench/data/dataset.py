@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bench.data.conversion import Conversion
 from bench.data.formats.layout import Layout
+from bench.data.pixels.conversion import Conversion
 from bench.errors import InputError, unknown
 from bench.files import checksum, digest
 

@@ -14,8 +14,8 @@ import yaml
 from bench.boxes import areas, xywh_to_xyxy, xyxy_to_cxcywh
 from bench.data.dataset import Dataset, Image
 from bench.data.formats import voc
-from bench.data.images import is_stored_upright, map_pictures
 from bench.data.loading import load_dataset, with_val_split
+from bench.data.pixels.images import is_stored_upright, map_pictures
 from bench.errors import InputError, unknown
 from bench.files import atomic
 from bench.progress import note, track

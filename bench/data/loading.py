@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from bench.data import catalogue, manifest, prepared, stamps
+from bench.data import catalogue, manifest
 from bench.data.dataset import Dataset
-from bench.data.deriving import as_catalogued
 from bench.data.formats import recognise
 from bench.data.formats.choosing import NoLabels
 from bench.data.formats.description import StatedSplits
 from bench.data.formats.plausibility import IMPLAUSIBLE, doubts_about_splits
-from bench.data.holdout import HELD_OUT, held_out
-from bench.data.preparing import load_named
+from bench.data.preparation import prepared, stamps
+from bench.data.preparation.deriving import as_catalogued
+from bench.data.preparation.preparing import load_named
+from bench.data.splits.holdout import HELD_OUT, held_out
 from bench.errors import InputError
 from bench.progress import note
 from bench.workspace import Location, Workspace

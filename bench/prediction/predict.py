@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.data import images, predictions
-from bench.data.cache import cached, resize, resized
-from bench.data.conversion import Conversion
+from bench.data import predictions
 from bench.data.dataset import Dataset, Detections, Image
 from bench.data.loading import load_dataset, with_val_split
 from bench.data.merging import MERGES
+from bench.data.pixels import images
+from bench.data.pixels.cache import cached, resize, resized
+from bench.data.pixels.conversion import Conversion
 from bench.data.predictions import run_folder
 from bench.data.tiling import Tiling
 from bench.errors import InputError, unknown

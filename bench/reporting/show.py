@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.conversion import Conversion
 from bench.data.dataset import Dataset, Image
-from bench.data.deriving import with_conversion
 from bench.data.formats.description import StatedSplits
-from bench.data.images import decode
 from bench.data.loading import load_dataset, with_val_split
+from bench.data.pixels.conversion import Conversion
+from bench.data.pixels.images import decode
+from bench.data.preparation.deriving import with_conversion
 from bench.errors import InputError, unknown
 from bench.files import digest
 from bench.progress import note, track

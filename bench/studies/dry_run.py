@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from bench.data import catalogue
-from bench.data.leakage import check_leaks
+from bench.data.splits.leakage import check_leaks
 from bench.errors import InputError
 from bench.papers.library import Library
 from bench.progress import note, track

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bench.data.leakage import LeakCheck
 from bench.data.manifest import OTHER_VERSION
+from bench.data.splits.leakage import LeakCheck
 from bench.files import checksum, digest, write_json
 from bench.models.cost import CONVENTION
 from bench.progress import note, track

@@ -11,8 +11,8 @@ import torch
 
 import bench.boxes
 import bench.scoring
-from bench.data.cache import resized
 from bench.data.dataset import Dataset, Detections
+from bench.data.pixels.cache import resized
 from bench.files import checksum, digest
 from bench.papers.metrics import AREA_SHARES, CONFIDENCE, HIDDEN, SMALL
 from bench.prediction.latency import time_model

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
-from bench.data.cache import resized
 from bench.data.dataset import Dataset
+from bench.data.pixels.cache import resized
 from bench.files import atomic
 from bench.models.detector import Detector
 from bench.prediction.predict import model_of

@@ -12,8 +12,8 @@ import msgspec
 
 from bench.data import catalogue, manifest
 from bench.data.dataset import Dataset
-from bench.data.definition import DERIVED
 from bench.data.loading import HELD_OUT, load_for_training
+from bench.data.preparation.definition import DERIVED
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
 from bench.models.blueprint import Blueprint

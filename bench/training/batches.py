@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.data.cache import GREY, READERS, PixelCache
 from bench.data.dataset import Dataset
+from bench.data.pixels.cache import GREY, READERS, PixelCache
 from bench.training.augmentation import mixing, mosaic
 from bench.training.augmentation.render import render, rotate
 from bench.training.prefetch import Slot, ahead, slots, upload

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from bench.boxes import xyxy_to_xywh
-from bench.data.cache import GREY, resized_sizes
 from bench.data.dataset import Detections
+from bench.data.pixels.cache import GREY, resized_sizes
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.progress import track

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from filelock import FileLock, Timeout
 
-from bench.data.cache import cached
 from bench.data.dataset import Dataset
-from bench.data.images import stated_conversion
+from bench.data.pixels.cache import cached
+from bench.data.pixels.images import stated_conversion
 from bench.errors import InputError
 from bench.files import digest, partial_files, write_json, write_text
 from bench.models.blueprint import Blueprint

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bench.data.cache import PixelCache
 from bench.data.dataset import Dataset
+from bench.data.pixels.cache import PixelCache
 from bench.errors import InputError, TrainingError
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings

@@ -11,7 +11,7 @@ import yaml
 
 from bench import export_data, load_dataset
 from bench.cli import app, data_app
-from bench.data.images import decode
+from bench.data.pixels.images import decode
 
 
 def bench(folder, *arguments, code=0, python=()):

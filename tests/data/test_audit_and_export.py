@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 
 import bench
 from bench.data import checksums, dataset
-from bench.data.images import decode
+from bench.data.pixels.images import decode
 
 
 def found(audit):

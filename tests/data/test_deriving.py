@@ -12,14 +12,14 @@ from typer.testing import CliRunner
 
 import bench
 from bench.cli import app
-from bench.data import pipeline
 from bench.data.dataset import Boxes, Dataset, Image
-from bench.data.definition import Split
-from bench.data.images import decode
-from bench.data.leakage import check_leaks
-from bench.data.likeness import Thumbnails
 from bench.data.loading import load_for_training
-from bench.data.splitting import resplit
+from bench.data.obtaining import pipeline
+from bench.data.pixels.images import decode
+from bench.data.pixels.likeness import Thumbnails
+from bench.data.preparation.definition import Split
+from bench.data.splits.leakage import check_leaks
+from bench.data.splits.splitting import resplit
 from bench.workspace import Workspace
 
 

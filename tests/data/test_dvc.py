@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 import bench
-from bench.data import pipeline, preparing
+from bench.data.obtaining import pipeline
+from bench.data.preparation import preparing
 
 ENVIRONMENT = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "CI": "1"}
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import InputError
-from bench.data.conversion import Conversion
-from bench.data.images import converted, decode, describe, stated_conversion
+from bench.data.pixels.conversion import Conversion
+from bench.data.pixels.images import converted, decode, describe, stated_conversion
 from bench.data.tiling import Tiling
 from bench.files import checksum
 

@@ -7,8 +7,8 @@ import pytest
 
 import bench
 from bench import InputError, audit_data, load_dataset
-from bench.data import pipeline
 from bench.data.loading import load_for_training
+from bench.data.obtaining import pipeline
 from bench.reporting.dataset_tables import audit_table
 from tests.data import writers
 from tests.data.writers import CAR, content_of, picture, put

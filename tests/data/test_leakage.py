@@ -6,8 +6,8 @@ import PIL.Image
 import pytest
 
 import bench
-from bench.data import likeness
-from bench.data.leakage import Leak, check_leaks
+from bench.data.pixels import likeness
+from bench.data.splits.leakage import Leak, check_leaks
 from bench.data.tiling import Tiling, tile_dataset
 from bench.workspace import Workspace
 

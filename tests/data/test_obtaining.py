@@ -16,9 +16,10 @@ import pytest
 import torch
 
 import bench
-from bench.data import catalogue, pipeline
-from bench.data.images import decode
+from bench.data import catalogue
 from bench.data.loading import load_for_training
+from bench.data.obtaining import pipeline
+from bench.data.pixels.images import decode
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.workspace import Workspace

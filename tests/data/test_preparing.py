@@ -11,9 +11,11 @@ import PIL.Image
 import pytest
 
 import bench
-from bench.data import cache, pipeline, preparing, stamps
-from bench.data.images import decode
 from bench.data.locking import exclusive, scratch_for
+from bench.data.obtaining import pipeline
+from bench.data.pixels import cache
+from bench.data.pixels.images import decode
+from bench.data.preparation import preparing, stamps
 from bench.workspace import Workspace, keep_out_of_git
 
 STORED = Path(__file__).parents[1] / "stored"

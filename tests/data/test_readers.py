@@ -8,8 +8,8 @@ import PIL.Image
 import pytest
 
 from bench import InputError, load_dataset
-from bench.data import images
 from bench.data.loading import load_for_training
+from bench.data.pixels import images
 
 PICTURE = np.random.default_rng(0).integers(256, size=(40, 80, 3), dtype=np.uint8)
 LINE, BOX = "0 0.5 0.5 0.1 0.2\n", [36, 16, 8, 8]

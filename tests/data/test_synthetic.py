@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from bench import load_dataset
-from bench.data import cache, synthetic
-from bench.data.images import decode
+from bench.data import synthetic
+from bench.data.pixels import cache
+from bench.data.pixels.images import decode
 from bench.data.synthetic.flight import Flight, Thing
 from bench.data.synthetic.sprites import CLASSES
 

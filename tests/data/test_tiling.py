@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from bench import InputError, load_dataset
 from bench.boxes import hull, xywh_to_xyxy
-from bench.data import images, merging
+from bench.data import merging
 from bench.data.dataset import Boxes, Dataset, Detections, Image
+from bench.data.pixels import images
 from bench.data.tiling import Tiling, tile_dataset
 
 

@@ -14,7 +14,7 @@ from sitecustomize import counter
 from torch import nn
 
 import bench
-from bench.data.cache import PixelCache
+from bench.data.pixels.cache import PixelCache
 from bench.papers.library import Library
 from bench.training import loop, memory
 from bench.training.batches import Batches

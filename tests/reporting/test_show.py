@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import bench
 from bench.cli import app
-from bench.data.images import decode
+from bench.data.pixels.images import decode
 from bench.reporting import show
 from bench.reporting.label_plots import choose_insets, labels_figure
 

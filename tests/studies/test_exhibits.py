@@ -127,7 +127,14 @@ def test_claims_over_the_rest_on_every_class_and_on_some(tmp_path):
     rows = {"base": row(car=0.5, bus=0.7), "rival": row(car=0.6, bus=0.4), "ours": row(car=0.65, bus=0.68)}
     data = SimpleNamespace(classes=["car", "bus"])
     study = Study(tmp_path, SimpleNamespace(protocol="voc", guesses={}, data=data, rows=rows))
-    table = {"title": "", "data": "", "has_its_data": True, "rows": list(rows), "metrics": ["classes"], "departures": []}
+    table = {
+        "title": "",
+        "data": "",
+        "has_its_data": True,
+        "rows": list(rows),
+        "metrics": ["classes"],
+        "departures": [],
+    }
     table["gains"] = {"ours": {"lead:car": "higher", "class:van": "1.0"}}
     table["versus"] = [{"row": "ours", "over": "the rest", "gains": {"every class": "higher"}}]
     table = convert(table, StudyTable)

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from bench.data.cache import GREY
 from bench.data.dataset import Boxes, Dataset, Image
+from bench.data.pixels.cache import GREY
 from bench.training import batches
 from bench.training.augmentation import mosaic
 from bench.training.augmentation.render import render, scale_hsv

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 import bench
-from bench.data.cache import GREY
+from bench.data.pixels.cache import GREY
 from bench.models import nms
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings

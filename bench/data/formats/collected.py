@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.data import images
 from bench.data.dataset import Boxes, Dataset, Image, Window
 from bench.data.formats import classes, splits
 from bench.data.formats.checks import check_size
@@ -18,6 +17,7 @@ from bench.data.formats.findings import Findings
 from bench.data.formats.layout import SPLITS, Sample, split_named
 from bench.data.formats.lists import Splits
 from bench.data.formats.reading import Reading, missing
+from bench.data.pixels import images
 from bench.errors import InputError
 
 type FileReader = Callable[[Path, Findings], Dataset]

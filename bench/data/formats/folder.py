@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS, split_in
-from bench.data.images import is_image
+from bench.data.pixels.images import is_image
 from bench.errors import InputError
 from bench.files import files_below
 

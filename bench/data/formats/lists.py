@@ -8,7 +8,7 @@ from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.folder import Claims, Folder, is_class_list, narrowed
 from bench.data.formats.layout import SPLIT_WORDS, split_named, words
 from bench.data.formats.reading import Reading
-from bench.data.images import SUFFIXES
+from bench.data.pixels.images import SUFFIXES
 from bench.errors import InputError
 from bench.files import read_head, read_lines
 

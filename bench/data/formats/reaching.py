@@ -8,7 +8,7 @@ from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings
 from bench.data.formats.folder import Folder
 from bench.data.formats.layout import LABEL_FOLDERS
-from bench.data.images import is_image
+from bench.data.pixels.images import is_image
 from bench.files import read_lines
 
 

@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from bench.data.formats.findings import Findings
-from bench.data.images import is_image
+from bench.data.pixels.images import is_image
 from bench.files import files_below
 
 type Entries = list[tuple[str, str]]  # a split, and a path as it is written

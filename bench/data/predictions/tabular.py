@@ -19,7 +19,7 @@ from bench.boxes.layouts import LAYOUTS
 from bench.data.dataset import Dataset, Detections
 from bench.data.formats.checks import FARTHEST, number, refuse_negative_sizes
 from bench.data.formats.records import Place
-from bench.data.images import is_image
+from bench.data.pixels.images import is_image
 from bench.data.predictions import naming
 from bench.data.predictions.reading import Alternative, Reading
 from bench.errors import InputError

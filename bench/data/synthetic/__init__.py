@@ -12,7 +12,7 @@ import numpy as np
 
 from bench.data.dataset import Image
 from bench.data.formats import voc
-from bench.data.preset import Preset
+from bench.data.preparation.preset import Preset
 from bench.data.synthetic.flight import Flight
 from bench.data.synthetic.sprites import CLASSES
 from bench.progress import track

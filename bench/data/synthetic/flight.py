@@ -7,7 +7,7 @@ import numpy as np
 
 from bench.boxes import areas, xyxy_to_xywh
 from bench.data.dataset import Boxes
-from bench.data.preset import Preset
+from bench.data.preparation.preset import Preset
 from bench.data.synthetic.sprites import CLASSES, KINDS, PAINTS, Sprite, paint, placed, rasterise
 from bench.data.synthetic.terrain import SHADOW, Terrain
 

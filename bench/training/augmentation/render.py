@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
-from bench.data.cache import GREY
+from bench.data.pixels.cache import GREY
 from bench.training.augmentation.mosaic import Layout
 
 OUTSIDE = -(2**60)  # any index with this in it is negative, and so becomes that of the grey pixel

@@ -5,7 +5,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from bench.data.cache import GREY
+from bench.data.pixels.cache import GREY
 from bench.training.augmentation.mosaic import Layout
 from bench.training.speedups.kernels import inlined, parallel, serial
 

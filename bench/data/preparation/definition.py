@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
-from bench.data.conversion import Conversion
-from bench.data.preset import Preset
+from bench.data.pixels.conversion import Conversion
+from bench.data.preparation.preset import Preset
 from bench.data.tiling import Tiling
 from bench.errors import InputError
 

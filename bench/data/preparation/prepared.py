@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.data.conversion import Conversion
 from bench.data.dataset import Boxes, Dataset, Image, Notice, Window
+from bench.data.pixels.conversion import Conversion
 from bench.errors import InputError, NewerFormat
 from bench.files import digest, read_versioned, write_json
 from bench.stored import read_arrays

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.data.conversion import Conversion, valid_sample
 from bench.data.dataset import IGNORED_CLASS, Boxes, Dataset, Image, Notice
-from bench.data.definition import DERIVED, Definition
-from bench.data.images import chosen_bands, converted, read_header, stated_conversion
-from bench.data.splitting import resplit, shuffled
+from bench.data.pixels.conversion import Conversion, valid_sample
+from bench.data.pixels.images import chosen_bands, converted, read_header, stated_conversion
+from bench.data.preparation.definition import DERIVED, Definition
+from bench.data.splits.splitting import resplit, shuffled
 from bench.data.tiling import tile_dataset
 from bench.errors import InputError, unknown
 from bench.workspace import Workspace

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from bench.data.conversion import Conversion
+from bench.data.pixels.conversion import Conversion
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
-from bench.data.header import Header
+from bench.data.pixels.header import Header
 from bench.errors import InputError
 
 MOST_BANDS_LAST = 32

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench.data import catalogue, manifest, prepared, stamps
+from bench.data import catalogue, manifest
 from bench.data.catalogue import Entry
 from bench.data.dataset import Dataset
-from bench.data.definition import Definition
-from bench.data.deriving import as_catalogued, derive, with_notices_of
 from bench.data.formats import recognise
 from bench.data.formats.description import root_of
 from bench.data.locking import exclusive, out_of_git, scratch_for, sweep
+from bench.data.preparation import prepared, stamps
+from bench.data.preparation.definition import Definition
+from bench.data.preparation.deriving import as_catalogued, derive, with_notices_of
 from bench.errors import InputError
 from bench.files import atomic, checksum, digest
 from bench.progress import note

@@ -8,13 +8,13 @@ from typing import Any
 
 from bench.data import catalogue
 from bench.data.catalogue import Entry
-from bench.data.conversion import Conversion
 from bench.data.dataset import Dataset
 from bench.data.formats.description import StatedSplits, root_of
-from bench.data.leakage import check_leaks
 from bench.data.loading import is_name, read_dataset
-from bench.data.manage import prepare_data
-from bench.data.preparing import ensure_prepared
+from bench.data.obtaining.manage import prepare_data
+from bench.data.pixels.conversion import Conversion
+from bench.data.preparation.preparing import ensure_prepared
+from bench.data.splits.leakage import check_leaks
 from bench.data.tiling import Tiling
 from bench.errors import InputError
 from bench.files import atomic

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from bench.data.archives import is_archive
+from bench.data.obtaining.archives import is_archive
 from bench.errors import InputError
 from bench.files import checksum
 from bench.progress import bar

@@ -14,9 +14,9 @@ import numpy as np
 import PIL.Image
 from PIL import ExifTags, ImageOps
 
-from bench.data.conversion import Conversion
 from bench.data.dataset import Image
-from bench.data.header import Header
+from bench.data.pixels.conversion import Conversion
+from bench.data.pixels.header import Header
 from bench.errors import InputError
 
 SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
@@ -89,7 +89,7 @@ def read_header(path: Path) -> Header:
     try:
         with path.open("rb") as file:
             if file.read(2) in TIFF_STARTS:
-                from bench.data import tiff  # tifffile is slow to import, and most sets have no TIFF
+                from bench.data.pixels import tiff  # tifffile is slow to import, and most sets have no TIFF
 
                 header = tiff.header(path)
             else:
@@ -143,7 +143,7 @@ def scene_of(path: Path) -> Iterator[Callable[[Image], np.ndarray]]:
 
 def chosen_bands(path: Path, header: Header, conversion: Conversion | None) -> np.ndarray:
     """The upright (height, width, 1 or 3) values of a TIFF or a 16-bit PNG, before any scaling."""
-    from bench.data import tiff
+    from bench.data.pixels import tiff
 
     stored = tiff.samples(path) if header.decoder == "tifffile" else _png_samples(path)
     is_mirrored, turns = TURNS.get(header.orientation, (False, 0))

@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from bench.data.images import is_image
+from bench.data.pixels.images import is_image
 from bench.files import digest, files_below
 
 CLOCK_STEP = 2 * 10**9  # nanoseconds, on the coarsest file systems

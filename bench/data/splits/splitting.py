@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from bench.data.dataset import Dataset, Image, Notice
-from bench.data.definition import DERIVED, Split
 from bench.data.grouping import group_images
-from bench.data.leakage import NEAR
-from bench.data.likeness import Thumbnails
+from bench.data.pixels.likeness import Thumbnails
+from bench.data.preparation.definition import DERIVED, Split
+from bench.data.splits.leakage import NEAR
 from bench.errors import InputError
 from bench.files import digest
 from bench.workspace import Workspace

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from bench.data import archives, catalogue, pipeline
+from bench.data import catalogue
 from bench.data.dataset import Dataset
-from bench.data.download import download
 from bench.data.formats import description
 from bench.data.formats.description import StatedSplits
 from bench.data.formats.layout import split_in
 from bench.data.locking import exclusive, out_of_git, scratch_for, sweep
-from bench.data.preparing import load_named
+from bench.data.obtaining import archives, pipeline
+from bench.data.obtaining.download import download
+from bench.data.preparation.preparing import load_named
 from bench.errors import InputError, unknown
 from bench.files import checksum, files_below
 from bench.progress import note

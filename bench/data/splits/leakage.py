@@ -11,7 +11,7 @@ import numpy as np
 from bench.boxes import areas, intersections
 from bench.data.dataset import Dataset, Image, Notice
 from bench.data.grouping import CORNERS
-from bench.data.likeness import Thumbnails
+from bench.data.pixels.likeness import Thumbnails
 from bench.workspace import Workspace
 
 NEAR, SIMILAR = 0.99, 0.95  # correlations of grey thumbnails

@@ -15,7 +15,7 @@ import numpy as np
 import PIL.Image
 
 from bench.data.dataset import Image
-from bench.data.images import map_pictures
+from bench.data.pixels.images import map_pictures
 from bench.errors import InputError
 from bench.files import atomic, checksum, digest
 from bench.progress import track

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from bench.data.dataset import Dataset, Image
-from bench.data.images import map_pictures
 from bench.data.locking import exclusive, sweep
+from bench.data.pixels.images import map_pictures
 from bench.errors import InputError
 from bench.files import atomic
 from bench.progress import note, track

@@ -1,0 +1,1 @@
+"""Brings a dataset's files into a workspace, and has DVC record them."""

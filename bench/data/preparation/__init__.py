@@ -1,0 +1,1 @@
+"""Makes a named dataset from its definition, and keeps it up to date."""

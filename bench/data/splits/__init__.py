@@ -1,0 +1,1 @@
+"""Deals images into splits, and finds what two splits share."""
