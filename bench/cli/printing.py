@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 def tables(study: Study) -> None:
     """Those on the study's own data or, if the paper has none on it, all."""
     layouts = study.stored.tables
-    for name in [name for name, layout in layouts.items() if layout.has_its_data] or layouts:
+    on_its_data = [name for name, layout in layouts.items() if layout.has_its_data]
+    for name in on_its_data or layouts:
         print(table_of(study, name), flush=True)
 
 
@@ -41,12 +42,10 @@ def latency(timed: "Latency") -> None:
     notes = [
         f"{timed.rounds} rounds after {timed.warm_up} to warm up, with BatchNorm fused and the images on the device."
     ]
-    notes += ["An untrained model finds little, so NMS costs less here than in use."] * timed.nms
-    print(
-        "\n"
-        + str(Table([caption], [Panel("", ["Median (ms)", "Quartiles", "Images a second"], [row], range(3))], notes)),
-        end="",
-    )
+    if timed.nms:
+        notes.append("An untrained model finds little, so NMS costs less here than in use.")
+    panel = Panel("", ["Median (ms)", "Quartiles", "Images a second"], [row], range(3))
+    print(f"\n{Table([caption], [panel], notes)}", end="")
 
 
 def planned_runs(runs: list["PlannedRun"]) -> None:

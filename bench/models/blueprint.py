@@ -14,7 +14,7 @@ from bench.models.loading import load_change, load_design
 from bench.models.registry import BUILT_IN, Registry, as_trained
 from bench.models.settings import LossSettings
 
-NOT_IN_TRAINING = ("predict", "evidence")
+NOT_IN_TRAINING = ("predict", "feature_maps_and_scores")
 
 
 @dataclass(frozen=True)

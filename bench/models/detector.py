@@ -54,10 +54,10 @@ class Detector(nn.Module, ABC):
         """The parts with static shapes, each of which compiles to one graph. Without any, a step is never replayed."""
         return []
 
-    def adopt(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def rename_backbone_weights(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Starting weights, with those of a public backbone under this model's names."""
         return dict(tensors)
 
-    def evidence(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+    def feature_maps_and_scores(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         """For Grad-CAM: the maps that the heads read, and the scores (B, N, classes) that come of them."""
         raise InputError(f"{type(self).__name__} has no Grad-CAM.")

@@ -104,7 +104,7 @@ class FasterRcnn(Detector):
         rows = [torch.column_stack([each["boxes"], each["scores"], each["labels"] - 1]) for each in found]
         return nn.utils.rnn.pad_sequence(rows, batch_first=True)
 
-    def adopt(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def rename_backbone_weights(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return dict(tensors) | {f"backbone.body.{name}": tensor for name, tensor in tensors.items()}
 
 

@@ -130,7 +130,7 @@ class Ssd(Detector):
     def compilable(self) -> list[nn.Module]:
         return [self, self.criterion]
 
-    def adopt(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def rename_backbone_weights(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """timm's VGG16 has our names for its convolutions. Its classifier is thinned out, as in the paper."""
         adopted = dict(tensors)
         if "pre_logits.fc1.weight" in tensors:

@@ -92,8 +92,8 @@ def _settings(paper: Paper, recipe: Mapping[str, Any]) -> dict[str, Setting]:
 
 
 def _require_own_runs(paper: Paper, label: str) -> None:
-    if label not in paper.rows:
-        raise unknown("row", label, paper.models)
+    if label not in paper.file.rows:
+        raise unknown("row", label, paper.file.rows)
     if other := paper.rows[label].of:
         raise InputError(f"{label!r} has no runs of its own. Name a row that has, such as {other!r}.")
 

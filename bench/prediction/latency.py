@@ -66,18 +66,32 @@ def time_model(predictor: Predictor, images: Tensor, nms: bool) -> Latency:
 @torch.no_grad()
 def _timed(model: Detector, images: Tensor, nms: bool, speedups: Speedups) -> Latency:
     device = speedups.device
-    images, times = speedups.arrange(images.to(device)), list[float]()
+    images = speedups.arrange(images.to(device))
+    times: list[float] = []
     with speedups.autocast():
-        while len(times) < WARM_UP + ROUNDS.start or (
-            sum(times[WARM_UP:]) < SECONDS and len(times) < WARM_UP + ROUNDS.stop
-        ):
+        while _needs_more(times):
             start = time.perf_counter()
-            model.predict(images, FOR_LOOKING) if nms else model(images)
+            if nms:
+                model.predict(images, FOR_LOOKING)
+            else:
+                model(images)
             if device.type == "cuda":
                 torch.cuda.synchronize(device)
             times.append(time.perf_counter() - start)
     low, median, high = (1000 * np.quantile(times[WARM_UP:], [0.25, 0.5, 0.75])).tolist()
-    precision, rounds = speedups.precision, len(times) - WARM_UP
     return Latency(
-        median, (low, high), 1000 * len(images) / median, len(images), precision, hardware(device), nms, WARM_UP, rounds
+        median_ms=median,
+        quartiles_ms=(low, high),
+        fps=1000 * len(images) / median,
+        batch=len(images),
+        precision=speedups.precision,
+        hardware=hardware(device),
+        nms=nms,
+        warm_up=WARM_UP,
+        rounds=len(times) - WARM_UP,
     )
+
+
+def _needs_more(times: list[float]) -> bool:
+    timed = times[WARM_UP:]
+    return len(timed) < ROUNDS.start or (sum(timed) < SECONDS and len(timed) < ROUNDS.stop)

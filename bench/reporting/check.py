@@ -34,5 +34,5 @@ def summary(result: Check) -> Table:
     outcome = "passed" if result.passed else "failed"
     caption = f"bench check {outcome}: {result.compared:,} figures measured, {failures:,} wrong."
     panel = Panel("", ["", "Layer", "Model", "Figure", "Baseline", "Now", "It"], rows, range(4, 6))
-    advice = ["If a change is meant, accept it with 'bench check --update' and commit the baseline."]
-    return Table([caption], [panel] if rows else [], advice * (not result.passed))
+    advice = "If a change is meant, accept it with 'bench check --update' and commit the baseline."
+    return Table([caption], [panel] if rows else [], [] if result.passed else [advice])

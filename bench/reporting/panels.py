@@ -125,12 +125,12 @@ def _counts(study: Study, layout: StudyTable, at: Grid, metrics: list[str]) -> P
     costs = {label: cost for label in layout.rows if (cost := study.rows[label].cost)}
     first = next(iter(costs))
     trained = study.rows[first].trained_cost
-    title = f"Cost at the paper's own scale: {study.stored.base}, {_scale(costs[first])}."
+    title = f"Cost at the paper's own scale: {study.stored.base}, {_scale(study, layout, costs[first])}."
     headings = {name: metric_named(name).heading for name in metrics}
     if trained is None or trained == costs[first]:
         return _grid(title, study, layout, at, list(costs), headings)
 
-    title += f" The last two columns are the models that were scored: {_scale(trained)}."
+    title += f" The last two columns are the models that were scored: {_scale(study, layout, trained)}."
     panel = _grid(title, study, layout, at, list(costs), headings)
     panel.header.extend(["Scored: params (M)", "GFLOPs"])
     for texts, label in zip(panel.rows, costs, strict=True):
@@ -139,8 +139,10 @@ def _counts(study: Study, layout: StudyTable, at: Grid, metrics: list[str]) -> P
     return panel
 
 
-def _scale(cost: Cost) -> str:
-    return f"{cost.size} px, {cost.classes} class{'' if cost.classes == 1 else 'es'}"
+def _scale(study: Study, layout: StudyTable, cost: Cost) -> str:
+    sweep = study.sweep_of(layout)
+    size = "each row's size" if sweep and sweep.key == "size" else f"{cost.size} px"
+    return f"{size}, {cost.classes} class{'' if cost.classes == 1 else 'es'}"
 
 
 def claims(title: str, layout: StudyTable, found: list[Cell]) -> Panel:

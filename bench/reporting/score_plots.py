@@ -59,7 +59,10 @@ def _shown(diagnosis: Diagnosis) -> tuple[list[int], list[str], str]:
     labels = sorted(label for label in np.argsort(-boxes, kind="stable")[:MOST_CLASSES].tolist() if boxes[label])
     left_out = int(np.count_nonzero(boxes)) - len(labels)
     names = [shortened(diagnosis.classes[label]) for label in labels]
-    return labels, names, diagnosis.caption + f" The {left_out:,} rarest classes are not drawn." * (left_out > 0)
+    caption = diagnosis.caption
+    if left_out:
+        caption += f" The {left_out:,} rarest classes are not drawn."
+    return labels, names, caption
 
 
 def _errors(diagnosis: Diagnosis) -> Figure:

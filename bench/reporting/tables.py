@@ -103,18 +103,25 @@ def _notes(study: Study, layout: StudyTable, protocol: str) -> list[str]:
         notes.append(f"{data.also_in_train:,} of the scored images are also training images.")
     if over_cap := max((run.over_cap.get(protocol, 0) for run in runs), default=0):
         notes.append(f"The protocol's cap left up to {over_cap:,} of a run's lowest-scored detections unscored.")
-    changed = {key: entry.value for key, entry in study.stored.recipe.items() if entry.source == "user"}
-    if changed:
-        notes.append(f"Set by the user: {_listed(changed)}.")
-    is_a_sweep = any(plot.sweep and plot.rows == layout.rows for plot in study.stored.plots.values())
-    notes += [
-        f"{label} departs from the recipe: {_listed(row.recipe)}."
-        for label, row in rows.items()
-        if row.recipe and not row.of and not is_a_sweep
-    ]
+    notes += _recipe_notes(study, layout)
     if study.is_a_papers:
         derived = "; * marks one that we derived from two" if layout.derived else ""
         notes.append(f"A paper's cell is empty where its text gives no number{derived}.")
+    return notes
+
+
+def _recipe_notes(study: Study, layout: StudyTable) -> list[str]:
+    notes = []
+    sweep = study.sweep_of(layout)
+    changed = {key: setting.value for key, setting in study.stored.recipe.items() if setting.source == "user"}
+    if changed:
+        notes.append(f"Set by the user: {_listed(changed)}.")
+    if sweep:
+        return [*notes, f"Each row is {sweep.row}, with its own {sweep.key} whatever else was set."]
+    for label in layout.rows:
+        row = study.rows[label]
+        if row.recipe and not row.of:
+            notes.append(f"{label} departs from the recipe: {_listed(row.recipe)}.")
     return notes
 
 

@@ -105,7 +105,8 @@ def diagnose(
         confidence = float(np.floor(1000 * cuts[best_cut(precision[present], recall[present])]) / 1000)
 
     outcomes = outcomes_at(evaluation, confidence)
-    name, split_name = Path(submission.path).resolve().stem, f", {part.splits[0]} split" * (part.splits != ["all"])
+    name = Path(submission.path).resolve().stem
+    split_name = "" if part.splits == ["all"] else f", {part.splits[0]} split"
     return Diagnosis(
         name,
         f"{name} on {part.name}{split_name} ({len(part.images):,} images), {chosen.name} protocol.",

@@ -11,7 +11,7 @@ from bench.scoring.protocols import Protocol
 
 def _measuring(protocol: Protocol) -> str:
     pixel = "a pixel added to each box's width and height" if protocol.measure.extra_pixel else "boxes as they are"
-    return pixel + ", and the truth's corners truncated" * protocol.whole_pixels
+    return f"{pixel}, and the truth's corners truncated" if protocol.whole_pixels else pixel
 
 
 # In the order in which a scorer applies them: the fields of a protocol, and how to say what they hold.

@@ -23,7 +23,7 @@ class Cap(NamedTuple):
     in_file_order: bool = False  # the first rows count, and not the highest scores
 
     def __str__(self) -> str:
-        return f"{self.limit} an image{' and class' * self.per_class}"
+        return f"{self.limit} an image and class" if self.per_class else f"{self.limit} an image"
 
 
 @dataclass(frozen=True)

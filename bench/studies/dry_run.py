@@ -88,12 +88,17 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
     ends = list(dict.fromkeys(pick(macs, key=macs.__getitem__) for pick in (min, max)))
     timed = [_seconds_per_image(plan, row, device) for row in track(ends, "Timing", len(ends))]
     # Validating an image costs about half of training on it, and augmentation and updates add about a tenth.
-    images = plan.recipe.plan.epochs * (1.1 * train + 0.5 * val)
-    return {row: images * float(np.interp(macs[row], [macs[end] for end in ends], timed)) for row in rows}
+    images_an_epoch = 1.1 * train + 0.5 * val
+    estimates = {}
+    for row in rows:
+        seconds_an_image = float(np.interp(macs[row], [macs[end] for end in ends], timed))
+        estimates[row] = plan.recipe_of(row).plan.epochs * images_an_epoch * seconds_an_image
+    return estimates
 
 
 def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float:
-    recipe, size = plan.recipe_of(row), plan.recipe.plan.size
+    recipe = plan.recipe_of(row)
+    size = recipe.plan.size
     model = plan.blueprint(row, recipe).build(2, size)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
     images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)

@@ -1,11 +1,10 @@
 """The few images that a study's figures show. They are chosen by their labels alone, never by how a model did."""
 
-from typing import Any
-
 import numpy as np
 
 from bench.data.dataset import Dataset
 from bench.scoring.diagnosis import Outcomes
+from bench.studies.results_format import BoxesByOutcome
 
 CROWDING = (0.5, 0.8, 0.95)  # quantiles of the number of objects, among the images that have any
 
@@ -22,7 +21,7 @@ def choose(truth: Dataset) -> dict[str, list[int]]:
     }
 
 
-def boxes_on(outcomes: Outcomes, chosen: dict[str, list[int]]) -> dict[str, dict[str, Any]]:
+def boxes_on(outcomes: Outcomes, chosen: dict[str, list[int]]) -> dict[str, BoxesByOutcome]:
     """For each chosen image, the xywh of the hits, the false alarms and the missed objects."""
     truth, is_found, found, is_hit = outcomes
     kinds = {"hits": found[is_hit], "false alarms": found[~is_hit], "missed": truth[~is_found]}

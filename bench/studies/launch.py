@@ -51,10 +51,12 @@ def train(plan: StudyPlan, where: Where) -> Exception | None:
     distinct = {job.key: (row, job) for row, job in jobs}  # rows that differ only in their NMS share a run
     waiting = [(row, job) for row, job in distinct.values() if not job.finished()]
     note(f"Study {plan.name}: {len(waiting)} of {len(distinct)} runs to train.")
-    pending = {
-        f"[{count}/{len(waiting)}] Row {row}" + f", seed {job.seed}" * (plan.seeds > 1): job
-        for count, (row, job) in enumerate(waiting, start=1)
-    }
+    pending = {}
+    for count, (row, job) in enumerate(waiting, start=1):
+        title = f"[{count}/{len(waiting)}] Row {row}"
+        if plan.seeds > 1:
+            title += f", seed {job.seed}"
+        pending[title] = job
     bad_input = _fetch_weights(pending)
     if ready := {title: job for title, job in pending.items() if title not in bad_input}:
         bad_input |= _launch(plan, ready, where)
@@ -137,10 +139,12 @@ def _places(plan: StudyPlan, where: Where) -> list[str]:
     if device.type == "cpu":
         return ["cpu"] * (where.jobs or 1)
     gpus = range(torch.cuda.device_count()) if where.device in ("auto", "cuda") else [device.index]
+    recipes = {row: plan.recipe_of(row).plan for row in plan.rows}
     load = math.inf
     with suppress(Exception):  # a block that cannot be counted fails in its own run
-        load = max(counts.as_trained(plan, row).gflops for row in plan.rows) * plan.recipe.plan.batch
-    images = 3 * plan.recipe.plan.size**2 * len(plan.dataset.images if plan.dataset else ())
+        load = max(counts.as_trained(plan, row).gflops * recipes[row].batch for row in plan.rows)
+    size = max(recipe.size for recipe in recipes.values())
+    images = 3 * size**2 * len(plan.dataset.images if plan.dataset else ())
     room = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) // (ROOM + images)
     sharing = where.jobs or max(1, min(MOST_SHARING, int(SHARED_GFLOPS / load), room, _cores() // (2 * len(gpus))))
     return [f"cuda:{gpu}" for _ in range(sharing) for gpu in gpus]

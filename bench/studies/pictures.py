@@ -1,7 +1,6 @@
 """The arrays that a study's figures need besides its results: box sizes, the example images and their Grad-CAM."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -21,22 +20,22 @@ from bench.training.job import Job
 from bench.workspace import keep_out_of_git
 
 LONGEST_SIDE = 1600
-SUREST = 100
+EXPLAINED_SCORES = 100  # the highest
 
 
 def store(folder: Path, dataset: Dataset, scorer: Scorer, explained: list[Job]) -> None:
     """Add what is not there yet. A heat map is kept under its run's key, so it outlives the run's folder."""
     keep_out_of_git(folder, *WITH_PIXELS)
     before = _stored(folder / ARRAYS)
-    arrays, truth = dict(before), scorer.truth
+    arrays = dict(before)
+    truth = scorer.truth
     if "label" not in arrays:
-        arrays["label"], arrays["size"] = (
-            dataset.boxes.label.astype(np.int16),
-            dataset.boxes.xywh[:, 2:].astype(np.float32),
-        )
+        arrays["label"] = dataset.boxes.label.astype(np.int16)
+        arrays["size"] = dataset.boxes.xywh[:, 2:].astype(np.float32)
         arrays["image_area"] = dataset.image_sizes.prod(axis=1)[dataset.boxes.image]
     for index in {index for indices in scorer.shown.values() for index in indices}:
-        image, own = truth.images[index], truth.boxes[truth.boxes.image == index]
+        image = truth.images[index]
+        own = truth.boxes[truth.boxes.image == index]
         arrays[f"truth.{index}"] = np.column_stack([own.xywh, own.hidden])
         if f"picture.{index}" not in arrays:
             (arrays[f"picture.{index}"],) = resized(
@@ -44,21 +43,25 @@ def store(folder: Path, dataset: Dataset, scorer: Scorer, explained: list[Job]) 
             )
     for job in explained:
         wanted = [index for index in scorer.shown["detections"] if f"heat.{job.key}.{index}" not in arrays]
-        if (
-            wanted
-            and (run := job.finished())
-            and type(model := model_of(job.blueprint, run)).evidence is not Detector.evidence
-        ):
-            pictures = resized([truth.images[index] for index in wanted], job.recipe.plan.size, smooth=True)
-            arrays |= {
-                f"heat.{job.key}.{index}": grad_cam(model, each) for index, each in zip(wanted, pictures, strict=True)
-            }
+        arrays |= _heat_maps(job, truth, wanted)
     if not all(name in before and np.array_equal(each, before[name], equal_nan=True) for name, each in arrays.items()):
         with atomic(folder / ARRAYS) as partial:
-            np.savez_compressed(partial, **arrays)
+            np.savez_compressed(partial, allow_pickle=False, **arrays)
 
 
-def _stored(path: Path) -> dict[str, Any]:
+def _heat_maps(job: Job, truth: Dataset, indices: list[int]) -> dict[str, np.ndarray]:
+    """Empty if the run is gone, or its family has no Grad-CAM."""
+    run = job.finished()
+    if not indices or run is None:
+        return {}
+    model = model_of(job.blueprint, run)
+    if type(model).feature_maps_and_scores is Detector.feature_maps_and_scores:
+        return {}
+    pictures = resized([truth.images[index] for index in indices], job.recipe.plan.size, smooth=True)
+    return {f"heat.{job.key}.{index}": grad_cam(model, each) for index, each in zip(indices, pictures, strict=True)}
+
+
+def _stored(path: Path) -> dict[str, np.ndarray]:
     try:
         return read_arrays(path) if path.exists() else {}
     except DamagedFile as error:
@@ -72,17 +75,14 @@ def grad_cam(model: Detector, picture: np.ndarray) -> np.ndarray:
     What is explained is the sum of the highest scores. The result has the picture's shape, with its peak at 255.
     """
     images = framed_alone(model, picture)
-    maps, scores = model.evidence(images)
-    gradients = torch.autograd.grad(scores.flatten().topk(min(SUREST, scores.numel())).values.sum(), maps)
-    levels = (
-        (each.mean(dim=(2, 3), keepdim=True) * a).sum(dim=1, keepdim=True).relu()
-        for each, a in zip(gradients, maps, strict=True)
-    )
-    heat = (
-        torch.stack([interpolate(level, images.shape[2:], mode="bilinear") for level in levels])
-        .sum(dim=0)[0, 0]
-        .detach()
-    )
+    maps, scores = model.feature_maps_and_scores(images)
+    gradients = torch.autograd.grad(scores.flatten().topk(min(EXPLAINED_SCORES, scores.numel())).values.sum(), maps)
+    levels = []
+    for gradient, feature_map in zip(gradients, maps, strict=True):
+        channel_weights = gradient.mean(dim=(2, 3), keepdim=True)
+        level = (channel_weights * feature_map).sum(dim=1, keepdim=True).relu()
+        levels.append(interpolate(level, images.shape[2:], mode="bilinear"))
+    heat = torch.stack(levels).sum(dim=0)[0, 0].detach()
     top, left = ((framed - own) // 2 for framed, own in zip(heat.shape, picture.shape[:2], strict=True))
     heat = heat[top : top + picture.shape[0], left : left + picture.shape[1]]
     return (255 * heat / heat.max().clamp(min=1e-30)).round().byte().numpy()

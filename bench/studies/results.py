@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bench.errors import InputError, unknown
 from bench.papers.figures import FIGURES
 from bench.papers.library import Library
+from bench.papers.paper import Sweep, TableLayout
 from bench.phrases import listed
 from bench.stored import DamagedFile, open_each, read_arrays, read_record
 from bench.studies.frames import frame_of
@@ -105,6 +106,11 @@ class Study:
         """Those of a figure's rows that had a current result when it was written, or else the first two that did."""
         own = [row for row in self.stored.plots[plot].rows if self.runs(row) and not self.was_stale(row)]
         return own or [row for row in self.trained_rows if not self.was_stale(row)][:2]
+
+    def sweep_of(self, table: TableLayout) -> Sweep | None:
+        """The one that made this table, if any."""
+        plots = (self.stored.plots.get(name) for name, each in self.stored.tables.items() if each is table)
+        return next((plot.sweep for plot in plots if plot), None)
 
     def lacks_arrays(self, exhibit: str | None) -> bool:
         needs_arrays = exhibit in FIGURES and FIGURES[exhibit].needs_arrays

@@ -46,7 +46,7 @@ def torch_optimiser(groups: list[dict[str, Any]], recipe: Recipe, fused: bool) -
     return optimiser
 
 
-class Average:
+class ModelEma:
     """An exponential moving average of a model's weights and buffers. It is the model that is validated and kept."""
 
     def __init__(self, model: nn.Module, decay: float, ramp: float) -> None:
@@ -80,7 +80,7 @@ class Optimiser:
         """`loaded` names the tensors that came from starting weights, which a recipe may freeze for a while."""
         self.settings = settings = recipe.optimisation
         self.model, self.parameters = model, list(model.parameters())
-        self.average = Average(model, settings.ema_decay, settings.ema_ramp)
+        self.average = ModelEma(model, settings.ema_decay, settings.ema_ramp)
         self.scaler = torch.amp.GradScaler(enabled=scale_loss)
         self.loss_factor = 1 / accumulation(recipe) if getattr(model, "loss_is_mean", False) else 1.0
         self.pending = 0  # batches since the last update

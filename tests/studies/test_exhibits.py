@@ -162,7 +162,7 @@ def test_grad_cam_lights_the_channel_that_raises_the_score():
     class LikesRed(Detector):
         loss = predict = None
 
-        def evidence(self, images):
+        def feature_maps_and_scores(self, images):
             maps = images.requires_grad_()
             return [maps], (maps[:, 0] - maps[:, 1]).mean(dim=(1, 2)).view(1, 1, 1)
 

@@ -80,7 +80,8 @@ def _add_stage(name: str, raw: Path | None, workspace: Workspace) -> str:
         raise InputError(f"{workspace.root / 'dvc.yaml'}: the stage {stage!r} is not bench's. Rename it.")
     if not existing or sorted(existing.get("deps", [])) != deps:
         options = [f"--deps={path}" for path in deps] + [f"--outs=data/prepared/{name}"]
-        options += [f"--params=data/{workspace.definitions.name}:{name}"] * (name in catalogue.defined(workspace))
+        if name in catalogue.defined(workspace):
+            options.append(f"--params=data/{workspace.definitions.name}:{name}")
         _dvc(workspace.root, "stage", "add", "--force", "--name", stage, *options, command)
     return stage
 

@@ -31,7 +31,7 @@ class Yolo(Detector):
         boxes, scores = self.head.predict(self(images))
         return suppress(boxes, scores, settings or PredictionSettings(), self.nms_overlap)
 
-    def evidence(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+    def feature_maps_and_scores(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         maps = self.neck(self.backbone(images))
         return maps, self.head.predict(self.head(maps))[1]
 

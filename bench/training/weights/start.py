@@ -56,7 +56,7 @@ def fetch(source: str, workspace: Workspace) -> Path:
 
 def load_weights(model: Detector, source: Location, workspace: Location = ".") -> Loaded:
     """Copy every layer whose name and shapes fit, from a YOLOv5 checkpoint, a run, a safetensors file or `hf:NAME`."""
-    offered = model.adopt(weights.read(fetch(str(source), Workspace(workspace))))
+    offered = model.rename_backbone_weights(weights.read(fetch(str(source), Workspace(workspace))))
     own = model.state_dict()
     layers = defaultdict(list)
     for name in own.keys() & offered.keys():
