@@ -90,7 +90,9 @@ def _mark_values(axes: Axes, swept: Sweep, positions: dict[str, float], is_numer
         marked = marked[:: math.ceil(len(marked) / MOST_TICKS)]
     names = [shortened(row.removeprefix(f"{swept.key}=")) for row in marked]
     axes.set_xticks([positions[row] for row in marked], names)
-    axes.margins(x=0.08 if is_numeric else 0.25, y=0.08)
+    axes.margins(0.08)
+    if not is_numeric:
+        axes.set_xlim(-0.5, len(positions) - 0.5)
 
 
 def _axis_label(study: Study, swept: Sweep) -> str:

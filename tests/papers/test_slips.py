@@ -73,6 +73,7 @@ SLIPS = [
     ("[0, 1]", "[1]", 17, "sweeps > mosaic", "from 2 to 100 values"),
     ("[0, 1]", "{values: [0, 1], row: base}", 17, "sweeps > mosaic > row", "Did you mean 'Base'"),
     ("[0, 1]", "{values: [0, 1], metric: map}", 17, "sweeps > mosaic > metric", "Did you mean 'mAP'"),
+    ("[0, 1]", "[0, 1]\n  lr: {values: [0, 1], row: mosaic=0}", 18, "sweeps > lr > row", "Known: Base, Ours, Loose."),
     ("tables:", "tabels:", 18, "tabels", "Did you mean 'tables'"),
     ("    title: main\n", "", 19, "tables > main", "'title' is missing"),
     ("Ours, Rival]", "Ours, Rivals]", 21, "tables > main > rows", "Did you mean 'Rival'"),
