@@ -11,6 +11,7 @@ import yaml
 
 from bench.errors import InputError, unknown
 from bench.files import read_text
+from bench.yaml_files import LOADER
 
 type Keys = tuple[object, ...]  # from the top of the file to a value, with a list's item by its position
 
@@ -56,7 +57,7 @@ def located_in(path: Path | None) -> Iterator[None]:
 
 def _line_of(path: Path, keys: Keys) -> int:
     """Of the last of the keys that the file has."""
-    node = yaml.compose(read_text(path), yaml.SafeLoader)
+    node = yaml.compose(read_text(path), LOADER)
     if node is None:
         return 1
     line = node.start_mark.line
