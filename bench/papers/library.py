@@ -99,8 +99,7 @@ class Library:
         paper = self.paper_of(model)
         if paper is None:
             return {}
-        row = model.split("+")[0].partition(":")[2] or paper.full_model
-        return paper.recipe | paper.rows[row].recipe
+        return paper.recipe | paper.row_named(model).recipe
 
     def stated_options(self, model: str) -> dict[str, Any]:
         stated = self.registry.with_full_keys(self.stated_recipe(model))

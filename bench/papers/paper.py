@@ -136,6 +136,11 @@ class Paper(_Sections, kw_only=True):
         """Those of the rows that have runs of their own."""
         return {label: row.model for label, row in self.rows.items() if row.model and not row.of}
 
+    def row_named(self, model: str) -> Row:
+        """That of a name such as `fmcm-yolo:B+eiou`, or else the full model."""
+        label = model.split("+")[0].partition(":")[2]
+        return self.rows[label or self.full_model]
+
     @property
     def datasets(self) -> list[str]:
         """The main set first."""

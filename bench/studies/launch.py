@@ -47,8 +47,11 @@ class Where(NamedTuple):
 
 def train(plan: StudyPlan, where: Where) -> Exception | None:
     """A run that fails does not stop the others. The error that names their logs is returned, to be raised last."""
-    jobs = [(row, plan.job(row, seed)) for seed in range(plan.seeds) for row in plan.rows]
-    distinct = {job.key: (row, job) for row, job in jobs}  # rows that differ only in their NMS share a run
+    distinct: dict[str, tuple[str, Job]] = {}  # rows that differ only in prediction share the first one's run
+    for seed in range(plan.seeds):
+        for row in plan.rows:
+            job = plan.job(row, seed)
+            distinct.setdefault(job.key, (row, job))
     waiting = [(row, job) for row, job in distinct.values() if not job.finished()]
     note(f"Study {plan.name}: {len(waiting)} of {len(distinct)} runs to train.")
     pending = {}

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,11 @@ from bench.errors import InputError, TrainingError
 from bench.files import read_text
 from bench.models.registry import as_trained
 from bench.papers.library import Library
+from bench.papers.paper import Row
 from bench.phrases import explained
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
-from bench.training.recipe import Recipe
+from bench.training.recipe import Recipe, Setting
 from bench.training.record import FORMAT, Code, Finished, Started
 from bench.workspace import Location, Workspace
 
@@ -63,7 +64,8 @@ class Run:
     @property
     def outline(self) -> str:
         values = {key: self.facts.recipe[key].value for key in OUTLINE}
-        return " ".join(f"{key}={value}" for key, value in values.items() if value)
+        values |= self.recipe.options
+        return " ".join(f"{key}={value}" for key, value in values.items() if value is not None)
 
     @property
     def recipe(self) -> Recipe:
@@ -80,10 +82,11 @@ class Run:
         path = self.folder / TRAINED_ON
         return set(read_text(path).split()) if path.exists() else set()
 
-    def named(self, model: str) -> "Run":
-        """The same weights under a model that differs only in its NMS."""
-        facts = msgspec.structs.replace(self.facts, model=model)
-        return replace(self, facts=facts, record={**self.record, "model": model})
+    def named(self, model: str, settings: Mapping[str, Setting]) -> "Run":
+        """The same weights, under a model and settings that differ only in prediction."""
+        facts = msgspec.structs.replace(self.facts, model=model, recipe={**self.facts.recipe, **settings})
+        record = {**self.record, "model": model, "recipe": msgspec.to_builtins(facts.recipe)}
+        return replace(self, facts=facts, record=record)
 
     def __str__(self) -> str:
         facts = self.facts
@@ -158,7 +161,35 @@ def _matching(name: str, workspace: Location) -> list[Run]:
     if name.split("+")[0] not in library.registry.models:
         return [run for run in runs if run.folder.name.startswith(name)]
     model = library.registry.spell_out(name)
-    return [run.named(model) for run in runs if as_trained(run.facts.model) == as_trained(model)]
+    runs = [run.named(model, {}) for run in runs if as_trained(run.facts.model) == as_trained(model)]
+    return _within_sweeps(runs, name, library)
+
+
+def _within_sweeps(runs: list[Run], name: str, library: Library) -> list[Run]:
+    """The rows of a sweep share their model with the row that it varies, and are told apart by their values."""
+    paper = library.paper_of(name)
+    if paper is None:
+        return runs
+
+    def value_in(row: Row, key: str) -> Any:
+        return library.recipe(name, paper.recipe | row.recipe).values().get(key)
+
+    own = paper.row_named(name)
+    unwanted = []
+    for row in paper.rows.values():
+        if row.swept is None:
+            continue
+        (key,) = library.registry.with_full_keys({row.swept: None})
+        value = value_in(row, key)
+        if key in asdict(Recipe().prediction):
+            if row is own:
+                runs = [run.named(run.facts.model, {key: row.recipe[key]}) for run in runs]
+        elif row is own:
+            runs = [run for run in runs if run.recipe.values().get(key) == value]
+        elif own.swept != row.swept and value != value_in(own, key):
+            unwanted.append((key, value))
+    others = [run for run in runs if all(run.recipe.values().get(key) != value for key, value in unwanted)]
+    return others or runs
 
 
 def is_running(folder: Path) -> bool:

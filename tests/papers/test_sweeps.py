@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from bench.reporting import sweep_plot
 from bench.studies import counts
 from bench.studies.plan import plan_studies
 from bench.studies.results import Study
+from bench.training.runs import find_run
 
 PAPER = """
 base: yolov5n
@@ -63,6 +65,16 @@ def test_the_figure_shows_each_score_at_its_value(study):
     (axes,) = sweep_plot.sweep(edited, "sweep-max-detections").axes
     assert axes.lines[-1].get_xydata().tolist() == [[3, 12.5], [30, 25], [300, 50]]
     assert (axes.get_xscale(), axes.get_ylabel()) == ("log", "R (yolov5), %")
+
+
+def test_a_rows_name_finds_a_run_with_its_own_value_or_none(study, tmp_path):
+    workspace = shutil.copytree(study.folder.parents[2], tmp_path / "work")
+    runs = [find_run(f"mine:{row}", workspace) for row in ("Ours", "max_detections=3")]
+    assert [run.recipe.prediction.max_detections for run in runs] == [20, 3]
+    write(workspace, "{lr: [1e-2, 0.1]}")
+    assert find_run("mine:lr=1e-2", workspace).folder == runs[0].folder
+    with pytest.raises(bench.InputError, match="There is no run"):
+        find_run("mine:lr=0.1", workspace)
 
 
 def test_frames_hold_what_the_file_holds(study):

@@ -4,18 +4,18 @@ import json
 import tracemalloc
 from dataclasses import replace
 
+import msgspec
 import pytest
 import torch
 
 import bench
 from bench.data.dataset import IGNORED_CLASS, Boxes
-from bench.papers.metrics import STAND_INS
 from bench.reporting.score_tables import diagnosis_table, scores_table
 from bench.scoring.figures import scores_of
 from bench.scoring.protocols import COCO, PROTOCOLS
 from bench.scoring.reference import by_pycocotools
 from bench.studies.measuring import Scorer
-from bench.studies.values import MEAN_OVER_ALL_CLASSES
+from bench.studies.values import MEAN_OVER_ALL_CLASSES, STAND_INS
 
 BOX = (2, 2, 10, 10)
 
@@ -57,9 +57,13 @@ def test_results_grow_with_the_boxes_and_not_with_the_classes(write, tables):
     tracemalloc.start()
     entry = scorer.of_detections(detections)
     diagnosis = bench.diagnose(*paths, confidence=0.5)
-    sizes = len(json.dumps(entry)), len(json.dumps(diagnosis.to_json())), len(str(diagnosis_table(diagnosis)))
+    sizes = (
+        len(json.dumps(msgspec.to_builtins(entry, enc_hook=float))),
+        len(json.dumps(diagnosis.to_json())),
+        len(str(diagnosis_table(diagnosis))),
+    )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * 2**20 and max(sizes) < 200_000  # the whole matrix takes 200 MB, and 75 MB as JSON
-    assert sum(count for *_, count in entry["confusion"]) == 130 and entry["scores"]["coco"]["AP"] == 1
-    assert entry["scores"]["voc"]["AP50"] == pytest.approx(5 / 5000)
+    assert sum(count for *_, count in entry.confusion) == 130 and entry.scores["coco"]["AP"] == 1
+    assert entry.scores["voc"]["AP50"] == pytest.approx(5 / 5000)

@@ -31,7 +31,7 @@ def test_a_study_grows_and_outlives_its_runs(scenes, tiny, tmp_path, monkeypatch
 
     monkeypatch.delattr(Trainer, "fit")
     other = reproduce(["E"], settings=tiny | {"nms_iou": 0.3})
-    assert other.name != study.name and other.runs("E")[0]["key"] == study.runs("E")[0]["key"]
+    assert other.name != study.name and other.runs("E")[0].key == study.runs("E")[0].key
 
 
 def test_what_makes_scores_not_comparable(scenes, tmp_path, monkeypatch):
@@ -65,5 +65,5 @@ def test_results_from_another_version_of_the_data_say_so(scenes, tiny, tmp_path,
     study = bench.reproduce("fmcm-yolo", data=scenes, rows=["A"], seeds=1, settings=tiny, workspace=tmp_path)
     message = f"val: boxes {len(val.boxes)} (expected {len(val.boxes) + 1}), car {cars} (expected {cars + 1})."
     assert any(note.endswith(message) for note in bench.table("ablation", workspace=tmp_path).notes)
-    record = json.loads((tmp_path / "runs" / study.runs("A")[0]["key"] / "run.json").read_text())
+    record = json.loads((tmp_path / "runs" / study.runs("A")[0].key / "run.json").read_text())
     assert record["data"]["notices"][0].endswith(message) and record["data"]["fingerprints"]["val"] == val.fingerprint

@@ -35,6 +35,7 @@ def test_it_trains_renders_and_predicts(own, scenes, tiny, tmp_path):
     assert len(set(swept)) == 3 and swept[2] == study.runs("Ours")[0].key
     assert all((study.folder / f"sweep-inner-weight.{suffix}").exists() for suffix in ("md", "png"))
     run = find_run("own:Ours", tmp_path)
+    assert find_run("own:inner.weight=0.2", tmp_path).folder.name == swept[0]
     assert run.is_current and run.recipe.options == {"own.inner.weight": 0.8}
     assert len(bench.predict("own:ResNet", scenes / "JPEGImages", workspace=tmp_path).images) == 22
     (own / "base.py").write_text((own / "base.py").read_text().replace("net.relu, ", ""))
