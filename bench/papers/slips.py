@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -127,9 +128,14 @@ def _require_text_keys(mapping: dict[Any, Any]) -> None:
             raise Slip((key,), f'The name {key} is not text. Quote it wherever it stands, as in "{key}".')
 
 
+@cache
+def _fields_of(kind: type) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.name: field for field in msgspec.structs.fields(kind)}
+
+
 def _struct(content: dict[Any, Any], kind: type[msgspec.Struct]) -> msgspec.Struct:
     """A key that is left empty keeps its default."""
-    fields = {field.name: field for field in msgspec.structs.fields(kind)}
+    fields = _fields_of(kind)
     values = {}
     for key, value in content.items():
         with at(key):
