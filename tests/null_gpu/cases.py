@@ -1,6 +1,6 @@
 """Tests on a null GPU of 24 GiB, where every value is zero. They show crashes, memory and launches.
 
-NULL_GIB=24 python tests/null_gpu/run.py -m pytest -n0 tests/null_gpu/cases.py
+NULL_GIB=24 python tests/null_gpu/run.py -m pytest -n0 tests/null_gpu/cases.py -k "not without_a_compiler"
 """
 
 import ctypes
@@ -187,12 +187,12 @@ def test_an_operation_without_reduced_precision_runs_in_float32_inside_the_graph
 
 
 def test_a_long_run_without_a_compiler_keeps_its_graphs(make_job, monkeypatch, tmp_path):
+    """It needs a process of its own: once Triton has built its launcher, it asks for no compiler again."""
     monkeypatch.setattr(compiled, "COMPILE_SECONDS", 0)
     monkeypatch.setenv("CC", str(tmp_path / "no-gcc"))
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "triton"))
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
     monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "1")
     used = used_by(make_job(epochs=3))
-    given_up = used["given_up"].keys() - {"kernels"}  # they stay if an earlier test has built them
-    assert (given_up, used["replayed"], used["channels_last"]) == ({"compiled"}, True, True)
+    assert (list(used["given_up"]), used["replayed"], used["channels_last"]) == (["kernels", "compiled"], True, True)
     assert "no-gcc" in used["given_up"]["compiled"]

@@ -275,7 +275,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *count, c
 }
 CUresult cuModuleLoad(CUmodule *module, const char *path) { *module = new_handle(); return 0; }
 CUresult cuModuleLoadData(CUmodule *module, const void *image) { *module = new_handle(); return 0; }
-CUresult cuModuleGetFunction(CUfunction *kernel, CUmodule module, const char *name) { *kernel = module; return 0; }
+CUresult cuModuleGetFunction(CUfunction *kernel, CUmodule module, const char *name) { *kernel = (CUfunction)module; return 0; }
 
 // cuBLAS and cuDNN. Only the last argument of each matters, and no workspace is ever needed.
 

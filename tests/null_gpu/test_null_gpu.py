@@ -21,7 +21,10 @@ def on_null_gpu(*arguments, **card):
     return done
 
 
-@pytest.mark.parametrize(("sm", "chosen"), [(90, ""), (75, "launches or (every_family and fmcm)")])
+@pytest.mark.parametrize(
+    ("sm", "chosen"),
+    [(90, "not without_a_compiler"), (90, "without_a_compiler"), (75, "launches or (every_family and fmcm)")],
+)
 def test_the_cases_pass(sm, chosen, tmp_path):
     options = ["-q", "-n0", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-k", chosen]
     done = on_null_gpu("-m", "pytest", HERE / "cases.py", *options, sm=sm, gib=24)
