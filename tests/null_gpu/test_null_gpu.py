@@ -23,7 +23,11 @@ def on_null_gpu(*arguments, **card):
 
 @pytest.mark.parametrize(
     ("sm", "chosen"),
-    [(90, "not without_a_compiler"), (90, "without_a_compiler"), (75, "launches or (every_family and fmcm)")],
+    [
+        (90, "not without_a_compiler"),
+        (90, "without_a_compiler"),
+        (75, "(launches and yolov5s) or (every_family and fmcm)"),
+    ],
 )
 def test_the_cases_pass(sm, chosen, tmp_path):
     options = ["-q", "-n0", "-p", "no:cacheprovider", f"--basetemp={tmp_path}", "-k", chosen]

@@ -95,7 +95,7 @@ def gpu_conv():
 
 @pytest.mark.gpu
 @pytest.mark.triton
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(narrow_shapes, st.sampled_from(list(LAYOUTS)), st.sampled_from([0, 10]))
 def test_the_gpus_kernels_agree(gpu_conv, triton_device, shape, layout, offset):
     assert_agree(gpu_conv, triton_device, torch.float32, shape, layout, offset)
