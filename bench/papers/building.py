@@ -12,6 +12,7 @@ from bench.papers.checks import recipe_values
 from bench.papers.library import Library
 from bench.papers.paper import Paper
 from bench.papers.slips import at, located_in
+from bench.training.recipe import Recipe
 from bench.workspace import Location
 
 
@@ -25,6 +26,11 @@ def blueprint_of(
     """With its paper's options, under any that are given."""
     options = library.stated_options(name) | library.registry.options_for([name], options or {})
     return Blueprint.named(name, library.registry, width, depth, options)
+
+
+def blueprint_under(recipe: Recipe, name: str, library: Library) -> Blueprint:
+    """At the recipe's scale, and with its options."""
+    return Blueprint.named(name, library.registry, recipe.model.width, recipe.model.depth, recipe.options)
 
 
 def build_model(

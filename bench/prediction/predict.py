@@ -22,6 +22,7 @@ from bench.errors import InputError, unknown
 from bench.files import digest, files_below
 from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
+from bench.papers.building import blueprint_under
 from bench.progress import note, track
 from bench.stored import DamagedFile
 from bench.training import runs, weights
@@ -58,8 +59,7 @@ class Predictions:
 def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     """A finished run's model, on the CPU and ready to predict."""
     run = run if isinstance(run, Run) else find_run(run, workspace)
-    scale = run.recipe.model
-    blueprint = Blueprint.named(run.facts.model, run.library.registry, scale.width, scale.depth, run.recipe.options)
+    blueprint = blueprint_under(run.recipe, run.facts.model, run.library)
     model = model_of(blueprint, run)
     if not run.is_current:
         note(f"{blueprint.name}'s code or the engine has changed since the run {run.folder.name} was trained.")

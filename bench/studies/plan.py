@@ -17,7 +17,7 @@ from bench.data.preparation.definition import DERIVED
 from bench.errors import InputError, unknown
 from bench.files import digest, read_yaml
 from bench.models.blueprint import Blueprint
-from bench.papers.building import check_code
+from bench.papers.building import blueprint_under, check_code
 from bench.papers.library import STUDY, Library
 from bench.papers.paper import Paper, PlotLayout, TableLayout
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS
@@ -48,8 +48,7 @@ class StudyPlan:
         return model
 
     def blueprint(self, row: str, recipe: Recipe) -> Blueprint:
-        scale = recipe.model
-        return Blueprint.named(self.model(row), self.library.registry, scale.width, scale.depth, recipe.options)
+        return blueprint_under(recipe, self.model(row), self.library)
 
     def paper_recipe(self, row: str | None = None) -> Recipe:
         own = self.paper.rows[row].recipe if row else {}
@@ -176,7 +175,7 @@ class StudyPlan:
         origins = published.origins
         stated = [key for key, origin in origins.items() if origin.source == "paper"]
         if self.paper.states_the_defaults:
-            stated += [key for group in self.recipe.deciding_weights().values() for key in group if key not in origins]
+            stated += [key for key in self.recipe.keys_deciding_weights() if key not in origins]
         changed = [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
         return [*reasons, f"the recipe has {', '.join(changed)}"] if changed else reasons
 

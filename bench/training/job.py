@@ -19,6 +19,7 @@ from bench.data.pixels.images import stated_conversion
 from bench.errors import InputError
 from bench.files import digest, partial_files, write_json, write_text
 from bench.models.blueprint import Blueprint
+from bench.papers.building import blueprint_under
 from bench.papers.library import Library
 from bench.progress import logged, note
 from bench.training import memory, runs, weights
@@ -51,8 +52,7 @@ class Job:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        scale = self.recipe.model
-        return Blueprint.named(self.model, self.library.registry, scale.width, scale.depth, self.recipe.options)
+        return blueprint_under(self.recipe, self.model, self.library)
 
     @cached_property
     def identity(self) -> Identity:

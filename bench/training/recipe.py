@@ -114,14 +114,15 @@ class Recipe:
         """Every key with its value. No two groups share a key."""
         return {key: value for group in self.groups().values() for key, value in group.items()} | dict(self.options)
 
-    def deciding_weights(self) -> dict[str, dict[str, Any]]:
-        """The groups on which a run's weights depend, besides its model and its start."""
-        return {name: self.groups()[name] for name in ("plan", "optimisation", "augmentation", "loss")}
+    def keys_deciding_weights(self) -> list[str]:
+        """Those on which a run's weights depend, besides its model and its start."""
+        groups = self.plan, self.optimisation, self.augmentation, self.loss
+        return [key for group in groups for key in vars(group)]
 
     def departures(self, keys: Container[str] | None = None) -> dict[str, Any]:
         """The values that are not defaults, of these keys or of those deciding the weights."""
         if keys is None:
-            keys = {key for group in self.deciding_weights().values() for key in group}
+            keys = self.keys_deciding_weights()
         defaults = Recipe().values()
         return {key: value for key, value in self.values().items() if key in keys and value != defaults.get(key)}
 

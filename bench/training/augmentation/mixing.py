@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bench.boxes import areas, intersections
 from bench.training.prefetch import upload
 from bench.training.recipe import Augmentation
 
@@ -61,8 +62,7 @@ def _copies(targets: np.ndarray, size: int, chance: float, rng: np.random.Genera
 
 
 def _touches(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    one, other = _whole_corners(first)[:, None], _whole_corners(second)
-    return ((one[..., :2] < other[:, 2:]) & (other[:, :2] < one[..., 2:])).all(axis=2)
+    return areas(intersections(_whole_corners(first)[:, None], _whole_corners(second))) > 0
 
 
 def _whole_corners(targets: np.ndarray) -> np.ndarray:
