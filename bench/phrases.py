@@ -19,7 +19,7 @@ def lowered_mean(protocols: Sequence[str], classes: Sequence[str]) -> str:
     return f"Under {under}, a class without truths that count scores 0 and lowers the mean: {listed(classes)}."
 
 
-def explained(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     """With the remedy, where the machine is the cause."""
     if isinstance(error, MemoryError):
         return "There is too little memory for this command. Free some, or run it where there is more."

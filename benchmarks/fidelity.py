@@ -24,7 +24,7 @@ from peers import copy_layers
 import bench
 from bench.data.pixels.cache import resized
 from bench.models.settings import PredictionSettings
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import COCO
 from bench.training.devices import choose_device
 from bench.training.inference import detect

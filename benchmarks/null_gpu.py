@@ -31,12 +31,12 @@ def measured(paper, data, workspace):
 
     def keeping_peak(device):
         peaks.append(torch.cuda.max_memory_reserved())
-        start_peak(device)
+        reset_peak(device)
 
     def by_step(epoch, column):
         return [after[column] - before[column] for before, after in pairwise(epochs[epoch])]
 
-    Trainer.train_epoch, memory.start_peak = counting, keeping_peak
+    Trainer.train_epoch, memory.reset_peak = counting, keeping_peak
     # Values do not matter here, so no starting weights are needed.
     record = bench.train(paper, data, settings={"epochs": EPOCHS, "weights": "none"}, workspace=workspace).run.record
     peak = max(*peaks[1:], torch.cuda.max_memory_reserved())
@@ -51,7 +51,7 @@ def measured(paper, data, workspace):
 
 
 if __name__ == "__main__":
-    train_epoch, start_peak = Trainer.train_epoch, memory.start_peak
+    train_epoch, reset_peak = Trainer.train_epoch, memory.reset_peak
     with tempfile.TemporaryDirectory() as scratch:
         rows = [list(map(str, measured(paper, sys.argv[1], scratch))) for paper in Library.installed().papers]
     header = ["Model", "Batch", "Peak GiB", "Launches a step", "Host ms, streamed", "Host ms, resident", "Given up"]

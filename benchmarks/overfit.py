@@ -16,7 +16,7 @@ import bench
 from bench.data.pixels.cache import cached
 from bench.models import registry
 from bench.papers.library import Library
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import COCO
 from bench.training.devices import choose_device
 from bench.training.inference import detect

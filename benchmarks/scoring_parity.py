@@ -14,7 +14,7 @@ from peers import prepare_yolov5
 
 from bench.boxes import xywh_to_xyxy
 from bench.data.dataset import Boxes, Dataset, Detections, Image
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import PROTOCOLS
 
 CASES, IMAGES = 300, 4

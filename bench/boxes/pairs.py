@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 
-class Measure(NamedTuple):
+class IouRule(NamedTuple):
     """How a toolkit computes IoU. The last bit matters, because boxes of whole pixels often land on a threshold."""
 
     extra_pixel: bool = False  # a box from 0 to 5 is 6 wide
@@ -36,16 +36,16 @@ def overlapping(
     other_xywh: np.ndarray,
     other_group: np.ndarray,
     least: float,
-    measure: Measure,
+    iou_rule: IouRule,
     is_crowd: np.ndarray | None = None,
 ) -> Pairs:
     """The pairs within a group whose IoU is at least `least`. With a crowd, it is the box's share within it."""
     order = np.lexsort((other_xywh[:, 0], other_group))
     bounds = np.searchsorted(other_group[order], np.arange(group.max(initial=0) + 2))
-    boxes, others = measure.geometry(xywh), measure.geometry(other_xywh[order])
+    boxes, others = iou_rule.geometry(xywh), iou_rule.geometry(other_xywh[order])
     crowd = np.zeros(len(order), dtype=bool) if is_crowd is None else is_crowd[order]
     number = boxes.dtype.type
-    starts, other, iou = _sweep(boxes, group, others, bounds, crowd, number(least), number(1e-7 * measure.single))
+    starts, other, iou = _sweep(boxes, group, others, bounds, crowd, number(least), number(1e-7 * iou_rule.single))
     return Pairs(starts, order[other], iou)
 
 
@@ -84,9 +84,9 @@ def _sweep(
     return starts, np.array(other), np.array(overlap)
 
 
-def survivors(xywh: np.ndarray, group: np.ndarray, thresholds: np.ndarray, measure: Measure) -> np.ndarray:
+def nms_masks(xywh: np.ndarray, group: np.ndarray, thresholds: np.ndarray, iou_rule: IouRule) -> np.ndarray:
     """Greedy NMS of boxes that come best first: for each threshold, a mask of those that stay."""
-    return _greedy(*overlapping(xywh, group, xywh, group, thresholds.min(), measure), thresholds)
+    return _greedy(*overlapping(xywh, group, xywh, group, thresholds.min(), iou_rule), thresholds)
 
 
 @njit(cache=True, nogil=True)

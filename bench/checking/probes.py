@@ -94,7 +94,7 @@ def scores(data: Dataset) -> Values:
     found = Detections(
         boxes.image, label, boxes.xywh + rng.uniform(-2.5, 2.5, boxes.xywh.shape), rng.random(len(boxes))
     )
-    by_protocol = score_detections(truth, found[found.best_first])
+    by_protocol = score_detections(truth, found[found.by_confidence])
     return {
         f"{name} {key}": each.figures[key] or 0.0
         for name, each in by_protocol.items()

@@ -11,7 +11,7 @@ import typer
 
 from bench.cli import data, models, scoring, studies
 from bench.errors import InputError, TrainingError
-from bench.phrases import explained
+from bench.phrases import error_message
 
 command: Callable[..., None]
 
@@ -86,6 +86,6 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # or a full disk would show only at exit, as a traceback
     except (InputError, TrainingError, OSError, MemoryError) as error:
-        print(explained(error), file=sys.stderr)
+        print(error_message(error), file=sys.stderr)
         _drop_unwritable_output()
         sys.exit(1 if isinstance(error, TrainingError) else 2)

@@ -116,7 +116,7 @@ class Detections(BoxTable):
     score: np.ndarray
 
     @cached_property
-    def best_first(self) -> np.ndarray:
+    def by_confidence(self) -> np.ndarray:
         """The rows by falling score. Equal scores go by image, and then keep their order, as in pycocotools."""
         return np.lexsort((self.image, -self.score))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bench.boxes import areas, intersections, xywh_to_xyxy, xyxy_to_xywh
-from bench.boxes.pairs import Measure, survivors
+from bench.boxes.pairs import IouRule, nms_masks
 from bench.data.dataset import Detections, Image
 from bench.data.tiling import bounds
 
@@ -49,7 +49,7 @@ def devkit(found: Detections, tiles: Sequence[Image]) -> Detections:
     """DOTA's merge: NMS at 0.3 over the whole scene, which also deletes true boxes that lie close together."""
     _, corners = _in_scene(found, tiles)
     rows = np.argsort(-found.score, kind="stable")
-    (stays,) = survivors(xyxy_to_xywh(corners[rows]), found.label[rows], np.array([0.3]), Measure(extra_pixel=True))
+    (stays,) = nms_masks(xyxy_to_xywh(corners[rows]), found.label[rows], np.array([0.3]), IouRule(extra_pixel=True))
     return _result(found, corners, rows[stays].tolist())
 
 

@@ -11,7 +11,7 @@ from bench.errors import InputError
 from bench.phrases import listed
 from bench.prediction.predict import as_in_training, detections_on, load_model, stored_detections
 from bench.progress import note, redirected
-from bench.scoring.figures import Scores
+from bench.scoring.metrics import Scores
 from bench.scoring.score import lowered_means, score_detections
 from bench.training.devices import choose_device
 from bench.training.job import Job

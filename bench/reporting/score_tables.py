@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from bench.reporting.formats import Panel, Table
 from bench.scoring.compare import Comparison, Difference
 from bench.scoring.diagnosis import KINDS, NEAR, Diagnosis, size_names
-from bench.scoring.figures import Scores
+from bench.scoring.metrics import Scores
 from bench.scoring.protocols import PROTOCOLS
 from bench.scoring.score import lowered_means
 
@@ -38,7 +38,7 @@ def scores_table(by_protocol: dict[str, Scores]) -> Table:
 
 
 def _has_own_sizes(name: str) -> bool:
-    return "APm" in PROTOCOLS[name].figures
+    return "APm" in PROTOCOLS[name].metrics
 
 
 def _one(name: str, scores: Scores) -> tuple[list[Panel], list[str]]:

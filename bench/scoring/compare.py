@@ -12,10 +12,10 @@ from bench.data.dataset import Dataset
 from bench.errors import InputError
 from bench.progress import note, track
 from bench.scoring.evaluation import Evaluation
-from bench.scoring.figures import ap_figures
 from bench.scoring.inputs import read_submission, read_truth
+from bench.scoring.metrics import ap_metrics
 from bench.scoring.protocols import protocol_for
-from bench.scoring.score import announce
+from bench.scoring.score import note_protocol_effects
 from bench.workspace import Location
 
 RESAMPLES = range(100, 100_001)
@@ -68,7 +68,7 @@ def compare(
     for location in (first, second):
         submission = read_submission(location, part, first_class, as_written)
         pair.append(Evaluation(submission.under(chosen), part, submission.detections))
-        announce(pair[-1].protocol, part, submission, pair[-1].over_cap)
+        note_protocol_effects(pair[-1].protocol, part, submission, pair[-1].over_cap)
     comparison = bootstrap(part, pair[0], pair[1], resamples, seed)
     if comparison.scenes < FEW_SCENES:
         note(f"With fewer than {FEW_SCENES} images, a bootstrap's interval is not to be trusted.")
@@ -115,8 +115,8 @@ def _values(evaluation: Evaluation, weights: np.ndarray | None = None) -> dict[s
     """For each weighting, the protocol's APs by name and each class's AP50 by its label. NaN without truths."""
     protocol, measured = evaluation.protocol, evaluation.measure(weights)
     mean = measured.mean(measured.ap)
-    named = ap_figures(protocol, mean[:, 0])
+    named = ap_metrics(protocol, mean[:, 0])
     stem = next(iter(named))  # AP, or AP50 where the protocol has no other threshold
     named |= {f"{stem}{name}": mean[:, size].mean(axis=1) for size, (name, *_) in enumerate(protocol.sizes, start=1)}
-    by_class = np.where(measured.has_truths[:, 0], measured.ap[:, 0, :, 0], np.nan).T
+    by_class = np.where(measured.has_ground_truth[:, 0], measured.ap[:, 0, :, 0], np.nan).T
     return dict([*named.items(), *zip(evaluation.labels, by_class, strict=True)])

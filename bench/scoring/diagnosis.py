@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bench.boxes.pairs import Measure, survivors
+from bench.boxes.pairs import IouRule, nms_masks
 from bench.data.dataset import Boxes, Dataset, Detections
 from bench.errors import InputError
 from bench.phrases import MOST_CLASSES_IN_FULL
 from bench.scoring.confusion import Confusion
 from bench.scoring.curves import HUNDREDTHS
 from bench.scoring.evaluation import Evaluation
-from bench.scoring.figures import CUTS, ap_figures, best_cut, by_confidence
 from bench.scoring.inputs import read_submission, read_truth
 from bench.scoring.matcher import ANY_SIZE, Matching, match
+from bench.scoring.metrics import CONFIDENCE_GRID, ap_metrics, best_f1_index, precision_recall_by_confidence
 from bench.scoring.protocols import Protocol, protocol_for
-from bench.scoring.score import announce
+from bench.scoring.score import note_protocol_effects
 from bench.workspace import Location
 
 KINDS = ("found", "missed", "mislocated", "confused", "duplicate", "background")
@@ -94,15 +94,15 @@ def diagnose(
     submission = read_submission(predictions, part, first_class, as_written)
     chosen, detections = submission.under(protocol_for(part, protocol)), submission.detections
     evaluation = Evaluation(chosen.at_50(), part, detections)
-    announce(chosen, part, submission, evaluation.over_cap)
+    note_protocol_effects(chosen, part, submission, evaluation.over_cap)
     measured = evaluation.measure()
-    if not (present := np.flatnonzero(measured.has_truths[0, 0]).tolist()):
+    if not (present := np.flatnonzero(measured.has_ground_truth[0, 0]).tolist()):
         raise InputError(f"{truth}: there are no objects to find.")
     if confidence is None:
         low, high = detections.score.min(initial=0), detections.score.max(initial=1)
-        cuts = low + (high - low) * CUTS
-        precision, recall = by_confidence(evaluation, cuts)
-        confidence = float(np.floor(1000 * cuts[best_cut(precision[present], recall[present])]) / 1000)
+        cuts = low + (high - low) * CONFIDENCE_GRID
+        precision, recall = precision_recall_by_confidence(evaluation, cuts)
+        confidence = float(np.floor(1000 * cuts[best_f1_index(precision[present], recall[present])]) / 1000)
 
     outcomes = outcomes_at(evaluation, confidence)
     name = Path(submission.path).resolve().stem
@@ -153,7 +153,7 @@ def outcomes_at(evaluation: Evaluation, confidence: float) -> Outcomes:
     detections.append(others[others.score >= confidence])
     hits.append(np.zeros(len(detections[-1]), dtype=bool))
     found = Detections.joined(detections)
-    order = found.best_first
+    order = found.by_confidence
     return Outcomes(Boxes.joined(truths), np.concatenate(found_truths), found[order], np.concatenate(hits)[order])
 
 
@@ -166,7 +166,7 @@ def _counts(protocol: Protocol, outcomes: Outcomes, dataset: Dataset) -> np.ndar
 
     def touches(truth: Boxes, alarms: Detections) -> np.ndarray:
         """1 from an IoU of NEAR with some object, and 3 from 0.5."""
-        return match(truth, alarms, (NEAR, 0.5), ANY_SIZE, protocol.matching, protocol.measure).ignored[0]
+        return match(truth, alarms, (NEAR, 0.5), ANY_SIZE, protocol.matching, protocol.iou_rule).ignored[0]
 
     any_class, own_class = touches(absorbing, alarms), np.zeros(len(alarms), dtype=int)
     for label in np.intersect1d(alarms.label, objects.label):
@@ -184,7 +184,7 @@ def confusions_of(protocol: Protocol, outcomes: Outcomes, classes: int) -> Confu
     """Hits are the diagonal. What is left on both sides is matched again, whatever its class."""
     truth, is_found, found, is_hit = outcomes
     missed, alarms = truth[~is_found & ~truth.crowd], found[~is_hit]
-    taken = match(missed, alarms, (0.5,), ANY_SIZE, Matching(strict=protocol.matching.strict), protocol.measure).truth
+    taken = match(missed, alarms, (0.5,), ANY_SIZE, Matching(strict=protocol.matching.strict), protocol.iou_rule).truth
     true = np.append(missed.label, classes)[taken]
     true[true == alarms.label] = classes  # a truth that a best-only protocol did not let it have
 
@@ -205,16 +205,16 @@ def _matching_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> di
 
 
 def _nms_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> dict[float, dict[str, float]]:
-    order, stays = found.best_first, np.ones((len(NMS_SWEEP), len(found)), dtype=bool)
+    order, stays = found.by_confidence, np.ones((len(NMS_SWEEP), len(found)), dtype=bool)
     # NMS is within an image and a class.
     group = np.unique(found.label[order] * len(truth.images) + found.image[order], return_inverse=True)[1]
     for part in range(NMS_PARTS):
         own = group % NMS_PARTS == part
-        stays[:, order[own]] = survivors(found.xywh[order[own]], group[own], NMS_SWEEP, Measure())
+        stays[:, order[own]] = nms_masks(found.xywh[order[own]], group[own], NMS_SWEEP, IouRule())
     sweep = {}
     for threshold, rows in zip(NMS_SWEEP.tolist(), stays, strict=True):
         measured = Evaluation(replace(protocol, sizes=()), truth, found[rows]).measure()
-        figures = ap_figures(protocol, measured.mean(measured.ap)[0, 0]) | {
+        figures = ap_metrics(protocol, measured.mean(measured.ap)[0, 0]) | {
             "AR50": measured.mean(measured.recall)[0, 0, 0]
         }
         sweep[threshold] = {name: float(value) for name, value in figures.items()} | {"detections": int(rows.sum())}

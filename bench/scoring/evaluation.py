@@ -24,7 +24,7 @@ class Measured(NamedTuple):
 
     ap: np.ndarray
     recall: np.ndarray
-    has_truths: np.ndarray
+    has_ground_truth: np.ndarray
     share: np.ndarray  # of the class in the mean; NaN where no class has any
 
     def mean(self, values: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ class Evaluation:
         self.of_other_classes = detections[others]  # all false alarms
         for truth_rows, found_rows in zip(truths, founds, strict=True):
             own, found = truth[truth_rows], detections[found_rows]
-            matches = match(own, found, protocol.thresholds, areas, protocol.matching, protocol.measure)
+            matches = match(own, found, protocol.thresholds, areas, protocol.matching, protocol.iou_rule)
             is_excused = (own.difficult > 0) | (own.crowd & (protocol.crowds != "ignored but missed"))
             counted = ~is_excused & ~outside(own.area, areas)
             self.classes.append(MatchedClass(own, counted, found, place[found_rows], matches))
@@ -64,14 +64,14 @@ class Evaluation:
             curves = self.curves(size, index, weights, levels)
             ap[:, size, index], recall[:, size, index] = protocol.interpolation.integrate(curves), curves.recall
             share[:, size, index] = weights @ np.sign(self._truths(size, index))
-        has_truths = share > 0
+        has_ground_truth = share > 0
         if protocol.mean != "classes, weighted by their images":
             share = np.sign(share)
         total = share.sum(axis=2, keepdims=True)
         if protocol.mean == "all classes":
             total[:, 0] = np.sign(total[:, 0]) * self.class_count
         with np.errstate(invalid="ignore"):
-            return Measured(ap, recall, has_truths, share / total)
+            return Measured(ap, recall, has_ground_truth, share / total)
 
     def curves(self, size: int, index: int, weights: np.ndarray, levels: np.ndarray) -> Curves:
         each, thresholds = self.classes[index], len(self.protocol.thresholds)

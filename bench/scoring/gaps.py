@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from bench.data.dataset import Dataset, Detections
 from bench.scoring.evaluation import Evaluation
-from bench.scoring.figures import Step
+from bench.scoring.metrics import Step
 from bench.scoring.protocols import Protocol
 
 
 def _measuring(protocol: Protocol) -> str:
-    pixel = "a pixel added to each box's width and height" if protocol.measure.extra_pixel else "boxes as they are"
+    pixel = "a pixel added to each box's width and height" if protocol.iou_rule.extra_pixel else "boxes as they are"
     return f"{pixel}, and the truth's corners truncated" if protocol.whole_pixels else pixel
 
 
@@ -19,7 +19,7 @@ CAUSES: dict[str, tuple[tuple[str, ...], Callable[[Protocol], str]]] = {
     "ignored regions": (("regions",), lambda p: "boxes in ignored regions " + ("deleted" if p.regions else "scored")),
     "cap": (("cap",), lambda p: f"a cap of {p.cap}" if p.cap else "no cap"),
     "marked boxes": (("crowds", "difficult"), lambda p: f"crowds {p.crowds}, difficult boxes {p.difficult}"),
-    "box size": (("measure", "whole_pixels"), _measuring),
+    "box size": (("iou_rule", "whole_pixels"), _measuring),
     "matching": (
         ("matching",),
         lambda p: (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from bench.boxes.pairs import Measure, overlapping
+from bench.boxes.pairs import IouRule, overlapping
 from bench.data.dataset import Boxes, Detections
 
 ANY_SIZE = np.array([[0, np.inf]])
@@ -31,15 +31,15 @@ def match(
     thresholds: tuple[float, ...],
     areas: np.ndarray,
     matching: Matching,
-    measure: Measure,
+    iou_rule: IouRule,
 ) -> Matches:
     """Match detections that come best first, whatever their class, once for each range in `areas` and each threshold.
 
     A truth outside the range is ignored. So is a crowd or a difficult one, which also takes any number of detections.
     """
-    levels = np.array(thresholds, np.float32 if measure.single else np.float64).astype(np.float64)
+    levels = np.array(thresholds, np.float32 if iou_rule.single else np.float64).astype(np.float64)
     levels = np.nextafter(levels, 1) if matching.strict else levels
-    pairs = overlapping(found.xywh, found.image, truth.xywh, truth.image, thresholds[0], measure, truth.crowd)
+    pairs = overlapping(found.xywh, found.image, truth.xywh, truth.image, thresholds[0], iou_rule, truth.crowd)
     absorbs = truth.crowd | (truth.difficult > 0)
     ignorable = absorbs | outside(truth.area, areas)
     hit, ignored, taken = _claim(*pairs, levels, ignorable, absorbs, matching.best_only, matching.first_of_equals)

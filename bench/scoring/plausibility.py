@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.boxes.pairs import Measure
+from bench.boxes.pairs import IouRule
 from bench.data.dataset import UNSCORED, Dataset, Detections
 from bench.scoring.matcher import ANY_SIZE, Matching, match
 from bench.scoring.misreadings import misreadings
@@ -45,7 +45,7 @@ class Fit(NamedTuple):
 
 def fit_of(truth: Dataset, found: Detections) -> Fit:
     objects = int(_has_rows(truth, found.image)[truth.boxes.image].sum())
-    return _matched(truth, found[found.best_first[: min(MOST_CHECKED, objects or len(truth.boxes))]])
+    return _matched(truth, found[found.by_confidence[: min(MOST_CHECKED, objects or len(truth.boxes))]])
 
 
 def fits_better(other: Fit, usual: Fit) -> bool:
@@ -60,7 +60,7 @@ def _has_rows(truth: Dataset, image: np.ndarray) -> np.ndarray:
 
 def _matched(truth: Dataset, checked: Detections, iou: float = 0.5) -> Fit:
     objects = truth.boxes[_has_rows(truth, checked.image)[truth.boxes.image] & ~truth.boxes.crowd]
-    taken = match(objects, checked, (iou,), ANY_SIZE, Matching(), Measure()).truth
+    taken = match(objects, checked, (iou,), ANY_SIZE, Matching(), IouRule()).truth
     return Fit(checked, np.append(objects.label, -1)[taken])
 
 
@@ -116,7 +116,7 @@ def _evenly(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def _lowest_share(truth: Dataset, found: Detections, count: int) -> float:
-    return _matched(truth, found[found.best_first[::-1][:count]]).share
+    return _matched(truth, found[found.by_confidence[::-1][:count]]).share
 
 
 def _oddity(truth: Dataset, checked: Detections) -> str:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bench.boxes.pairs import Measure
+from bench.boxes.pairs import IouRule
 from bench.data.dataset import Dataset
 from bench.errors import unknown
 from bench.scoring import curves
@@ -29,13 +29,13 @@ class Cap(NamedTuple):
 @dataclass(frozen=True)
 class Protocol:
     name: str
-    figures: tuple[str, ...]  # those that its toolkit reports
+    metrics: tuple[str, ...]  # those that its toolkit reports
     cap: Cap | None
     interpolation: curves.Interpolation
     thresholds: tuple[float, ...] = tuple(np.linspace(0.5, 0.95, 10))
     sizes: Sizes = AITOD_SIZES
     matching: Matching = Matching()  # noqa: RUF009
-    measure: Measure = Measure()  # noqa: RUF009
+    iou_rule: IouRule = IouRule()  # noqa: RUF009
     whole_pixels: bool = False  # the truth's corners are truncated
     regions: bool = False  # boxes in ignored regions are deleted
     crowds: Literal["ignored", "dropped", "difficult", "ignored but missed"] = "ignored"
@@ -44,11 +44,11 @@ class Protocol:
 
     @property
     def recall_caps(self) -> list[int]:
-        return [int(name[2:]) for name in self.figures if name.startswith("AR") and name[2:].isdecimal()]
+        return [int(name[2:]) for name in self.metrics if name.startswith("AR") and name[2:].isdecimal()]
 
     def at_50(self) -> "Protocol":
         """No more than is needed for AP50."""
-        return replace(self, figures=("AP50",), thresholds=(0.5,), sizes=())
+        return replace(self, metrics=("AP50",), thresholds=(0.5,), sizes=())
 
 
 COCO = Protocol(
@@ -70,7 +70,7 @@ YOLOV5 = Protocol(
     Cap(300),
     curves.TO_FULL_RECALL,
     matching=Matching(best_only=True),
-    measure=Measure(single=True),
+    iou_rule=IouRule(single=True),
     crowds="dropped",
 )
 ULTRALYTICS = replace(
@@ -92,7 +92,7 @@ VOC = Protocol(
     curves.EXACT_AREA,
     thresholds=(0.5,),
     matching=Matching(best_only=True, strict=True, first_of_equals=True),
-    measure=Measure(extra_pixel=True),
+    iou_rule=IouRule(extra_pixel=True),
     crowds="difficult",
     difficult="ignored",
     mean="all classes",

@@ -8,12 +8,12 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from bench.data.dataset import UNSCORED, Boxes, Dataset, Detections
-from bench.scoring.figures import Figures
+from bench.scoring.metrics import Metrics
 from bench.scoring.protocols import Protocol
 from bench.scoring.selection import outside_regions
 
 
-def by_pycocotools(protocol: Protocol, truth: Dataset, found: Detections) -> Figures:
+def by_pycocotools(protocol: Protocol, truth: Dataset, found: Detections) -> Metrics:
     """For `coco` or `aitod`. Figures are read from its arrays, as its summary knows only COCO's bins and caps."""
     boxes, stays = outside_regions(protocol, truth, found)
     found = found[stays & (found.label != UNSCORED)]
@@ -35,7 +35,7 @@ def by_pycocotools(protocol: Protocol, truth: Dataset, found: Detections) -> Fig
     entries |= {f"AR{cap}": recall[:, :, 0, index] for index, cap in enumerate(caps)}
     for size, (name, *_) in enumerate(protocol.sizes, start=1):
         entries |= {f"AP{name}": precision[..., size], f"AR{name}": recall[:, :, size, -1]}
-    measured = {name: entries[name][entries[name] > -1] for name in protocol.figures}
+    measured = {name: entries[name][entries[name] > -1] for name in protocol.metrics}
     return {name: float(values.mean()) if values.size else None for name, values in measured.items()}
 
 

@@ -9,9 +9,9 @@ from bench.data.dataset import Dataset, Detections
 from bench.errors import unknown
 from bench.phrases import lowered_mean
 from bench.progress import note
-from bench.scoring.figures import Scores, scores_of
 from bench.scoring.gaps import explain
 from bench.scoring.inputs import Submission, read_submission, read_truth
+from bench.scoring.metrics import Scores, scores_of
 from bench.scoring.protocols import AITOD, COCO, PROTOCOLS, Protocol, all_protocols, protocol_for
 from bench.scoring.selection import select
 from bench.workspace import Location
@@ -45,7 +45,7 @@ def score(
     chosen, found, scores = [submission.under(each) for each in chosen], submission.detections, {}
     for each in chosen:
         scores[each.name] = scores_of(each, part, found)
-        announce(each, part, submission, scores[each.name].over_cap)
+        note_protocol_effects(each, part, submission, scores[each.name].over_cap)
         if reference and each in (COCO, AITOD):
             from bench.scoring.reference import by_pycocotools
 
@@ -71,7 +71,7 @@ def lowered_means(scores: dict[str, Scores]) -> list[str]:
     return [lowered_mean(names, classes) for classes, names in protocols.items()]
 
 
-def announce(protocol: Protocol, truth: Dataset, submission: Submission, over_cap: int) -> None:
+def note_protocol_effects(protocol: Protocol, truth: Dataset, submission: Submission, over_cap: int) -> None:
     """Say where the protocol's rules cost these predictions something that a user would not expect."""
     name, cap, found = protocol.name, protocol.cap, submission.detections
     if cap and over_cap:

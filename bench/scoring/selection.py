@@ -24,7 +24,7 @@ def select(protocol: Protocol, dataset: Dataset, found: Detections) -> Selection
     truth, stays = outside_regions(protocol, dataset, found)
     place = _places(protocol.cap, found, stays) if protocol.cap else np.zeros(len(found), dtype=int)
     over_cap = place >= (protocol.cap.limit if protocol.cap else 1)
-    rows = found.best_first[(stays & ~over_cap & (found.label != UNSCORED))[found.best_first]]
+    rows = found.by_confidence[(stays & ~over_cap & (found.label != UNSCORED))[found.by_confidence]]
     return Selection(_as_read_by(protocol, truth), rows, place, int(over_cap.sum()), int((~stays).sum()))
 
 
@@ -52,7 +52,7 @@ def _as_read_by(protocol: Protocol, truth: Boxes) -> Boxes:
 
 
 def _places(cap: Cap, found: Detections, stays: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(stays) if cap.in_file_order else found.best_first[stays[found.best_first]]
+    rows = np.flatnonzero(stays) if cap.in_file_order else found.by_confidence[stays[found.by_confidence]]
     group = found.image + (found.label - UNSCORED) * cap.per_class * (found.image.max(initial=0) + 1)
     return _count_off(rows, group, np.zeros(group.max(initial=0) + 1, dtype=np.int32))
 

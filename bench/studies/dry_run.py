@@ -18,7 +18,7 @@ from bench.studies.plan import StudyPlan, plan_studies
 from bench.training.batches import Batch
 from bench.training.devices import choose_device
 from bench.training.speedups import Speedups
-from bench.training.speedups.proofs import IMAGES, proven_on
+from bench.training.speedups.proofs import IMAGES, verify_speedups_on
 from bench.workspace import Location
 
 # The most that one timed batch may hold, which keeps the estimate quick and within memory.
@@ -102,7 +102,7 @@ def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float
     model = plan.blueprint(row, recipe).build(2, size)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
     images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)
-    speedups = proven_on(Batch(images[:IMAGES], targets), Speedups.tuned(device, recipe, training=True), model)
+    speedups = verify_speedups_on(Batch(images[:IMAGES], targets), Speedups.tuned(device, recipe, training=True), model)
     speedups.place(model)
     times = []
     for _ in range(3):

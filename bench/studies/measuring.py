@@ -19,11 +19,11 @@ from bench.prediction.latency import time_model
 from bench.prediction.predict import detections_key, model_of, stored_detections
 from bench.scoring.diagnosis import confusions_of, outcomes_at, precision_curves
 from bench.scoring.evaluation import Evaluation
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import Protocol, all_protocols, protocol_for
 from bench.studies import examples
 from bench.studies.results_format import Result, Timing
-from bench.training.inference import framed_alone
+from bench.training.inference import letterboxed_input
 from bench.training.job import Job
 from bench.training.runs import Run
 from bench.training.speedups.predictor import Predictor
@@ -75,7 +75,7 @@ class Scorer:
             return protocol if iou is None else replace(protocol.at_50(), thresholds=(iou,))
 
         truth = self.truth
-        found = found[found.best_first]
+        found = found[found.by_confidence]
         scores = {each.name: scores_of(adjusted(each), truth, found) for each in all_protocols(truth)}
         evaluation = Evaluation(adjusted(self.protocol.at_50()), truth, found)
         outcomes = outcomes_at(evaluation, CONFIDENCE)
@@ -107,7 +107,7 @@ class Scorer:
         """One image at a time, with NMS, on an image with a typical number of objects."""
         (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
         predictor = Predictor(model_of(job.blueprint, run), self.device, job.recipe, run.given_up)
-        latency = time_model(predictor, framed_alone(predictor.model, picture), nms=True)
+        latency = time_model(predictor, letterboxed_input(predictor.model, picture), nms=True)
         return Timing(**asdict(latency))
 
 

@@ -15,7 +15,7 @@ from bench.progress import note
 from bench.stored import DamagedFile, read_arrays
 from bench.studies.measuring import Scorer
 from bench.studies.results import ARRAYS, WITH_PIXELS
-from bench.training.inference import framed_alone
+from bench.training.inference import letterboxed_input
 from bench.training.job import Job
 from bench.workspace import keep_out_of_git
 
@@ -74,7 +74,7 @@ def grad_cam(model: Detector, picture: np.ndarray) -> np.ndarray:
 
     What is explained is the sum of the highest scores. The result has the picture's shape, with its peak at 255.
     """
-    images = framed_alone(model, picture)
+    images = letterboxed_input(model, picture)
     maps, scores = model.feature_maps_and_scores(images)
     gradients = torch.autograd.grad(scores.flatten().topk(min(EXPLAINED_SCORES, scores.numel())).values.sum(), maps)
     levels = []

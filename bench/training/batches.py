@@ -15,7 +15,7 @@ from bench.data.dataset import Dataset
 from bench.data.pixels.cache import GREY, READERS, PixelCache
 from bench.training.augmentation import mixing, mosaic
 from bench.training.augmentation.render import render, rotate
-from bench.training.prefetch import Slot, ahead, slots, upload
+from bench.training.prefetch import Slot, prefetched, slots, upload
 from bench.training.recipe import Augmentation, Recipe
 
 # Data draws from streams of its own, so that every row of a table sees the same batches.
@@ -85,7 +85,7 @@ class Batches:
             mix, targets = mixing.draw(staged.targets, len(layout.tiles), plan.size, settings, mixing_rng)
             return staged._replace(targets=targets), mix, slot
 
-        for staged, mix, slot in ahead(stage, ((layout, self._next_slot()) for layout in layouts)):
+        for staged, mix, slot in prefetched(stage, ((layout, self._next_slot()) for layout in layouts)):
             streamed = [slot.send(staged.pixels)] if self.resident is None else []
             augment = self.tuned_augment or self.augment
             images = augment(upload(staged.draws, self.device), *streamed)["the images"]

@@ -13,7 +13,7 @@ from bench.data.pixels.cache import GREY, resized_sizes
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.progress import track
-from bench.training.prefetch import ahead, pixel_buffer
+from bench.training.prefetch import pixel_buffer, prefetched
 from bench.training.speedups import Speedups
 from bench.training.speedups.choice import cudnn_untuned
 
@@ -48,7 +48,7 @@ def detect(
         with speedups.autocast(), cudnn_untuned():
             return model.predict(images, settings).cpu().numpy()
 
-    ready = track(ahead(framed, empty), "Predicting", len(batches))
+    ready = track(prefetched(framed, empty), "Predicting", len(batches))
     for indices, rows, margins in _as_memory_allows(predict, ready):
         sample, place = np.nonzero(rows[..., 4])
         rows, image = rows[sample, place], indices[sample]
@@ -79,7 +79,7 @@ def _as_memory_allows(
             start = part.stop
 
 
-def framed_alone(model: Detector, picture: np.ndarray) -> Tensor:
+def letterboxed_input(model: Detector, picture: np.ndarray) -> Tensor:
     """One resized picture as a model's input, in the middle of its frame."""
     width, height = _frames(model, np.array([picture.shape[1::-1]]))[0]
     _centre([picture], pixels := np.empty((1, height, width, 3), np.uint8))

@@ -31,7 +31,7 @@ from bench.training.recipe import Recipe
 from bench.training.record import FORMAT, Code, Environment, Finished, Identity, Outset, Started, TrainingData
 from bench.training.runs import Run
 from bench.training.speedups import Speedups
-from bench.training.speedups.proofs import proven
+from bench.training.speedups.proofs import verify_speedups
 from bench.training.speedups.python_state import seed_everything
 from bench.training.weights import start
 from bench.workspace import Workspace
@@ -95,7 +95,7 @@ class Job:
             image, _, corners = batches.labels
             rng = np.random.default_rng([self.seed, ANCHOR_STREAM])
             anchors = model.fit_anchors(corners[:, 2:] - corners[:, :2], image, rng)
-        speedups = speedups or proven(Speedups.tuned(device, recipe, training=True), model, batches)
+        speedups = speedups or verify_speedups(Speedups.tuned(device, recipe, training=True), model, batches)
         return Trainer(model, batches, recipe, speedups, loaded.names), Outset(anchors, loaded.share, too_small)
 
     def run(self, device: torch.device, title: str) -> Run:

@@ -17,7 +17,7 @@ from bench.errors import InputError, TrainingError
 from bench.models.detector import Detector
 from bench.models.settings import PredictionSettings
 from bench.progress import bar, duration, note
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import YOLOV5
 from bench.training import memory, schedule, weights
 from bench.training.batches import MODEL_STREAM, Batch, Batches
@@ -26,7 +26,7 @@ from bench.training.optimiser import Optimiser
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
 from bench.training.speedups.python_state import PythonState, seed_everything
-from bench.training.speedups.trials import Unsound
+from bench.training.speedups.trials import SpeedupFailed
 from bench.training.speedups.tuning import Tuning
 
 # Fixed, so that prediction settings never change which checkpoint is kept.
@@ -95,7 +95,7 @@ class Trainer:
         index, term = np.argwhere(~np.isfinite(terms))[0]
         fault = f"{names[term]} loss became {terms[index, term]} at step {index + 1} of epoch {epoch + 1}"
         if self.speedups.compiled or self.speedups.is_reduced:
-            raise Unsound("compiled" if self.speedups.compiled else "precision", f"the {fault}")
+            raise SpeedupFailed("compiled" if self.speedups.compiled else "precision", f"the {fault}")
         also = ", and in float32 too, as under --set precision=full" if "precision" in self.speedups.given_up else ""
         raise TrainingError(f"The {fault}{also}. Try a lower --set lr. The last checkpoint is kept.")
 
@@ -136,7 +136,7 @@ class Trainer:
 
     def _add_epoch(self, epoch: int, truth: Dataset, cache: PixelCache, advance: Callable[[], None]) -> None:
         start = time.perf_counter()
-        memory.start_peak(self.speedups.device)
+        memory.reset_peak(self.speedups.device)
         losses = self.train_epoch(epoch, advance)
         self.optimiser.average.copy_counters()
         scores = self.validate(truth, cache)

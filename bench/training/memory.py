@@ -20,13 +20,13 @@ def release(device: torch.device) -> None:
         torch.cuda.empty_cache()
 
 
-def start_peak(device: torch.device) -> None:
+def reset_peak(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats(device)
 
 
 def fits_beside_peak(nbytes: int, device: torch.device) -> bool:
-    """Whether so much more would have fitted all the time since `start_peak`."""
+    """Whether so much more would have fitted all the time since `reset_peak`."""
     free, _ = torch.cuda.mem_get_info(device)
     returned = torch.cuda.max_memory_reserved(device) - torch.cuda.memory_reserved(device)
     return nbytes < USABLE * (free - returned)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 
-def ahead[Ready](prepare: Callable[..., Ready], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Ready]:
+def prefetched[Ready](prepare: Callable[..., Ready], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Ready]:
     """`prepare` on each tuple of arguments, in order and in another thread, which must leave the device alone."""
     with ThreadPoolExecutor(1) as host:
         started = (host.submit(prepare, *each) for each in arguments)

@@ -15,7 +15,7 @@ from bench.files import read_text
 from bench.models.registry import as_trained
 from bench.papers.library import Library
 from bench.papers.paper import Row
-from bench.phrases import explained
+from bench.phrases import error_message
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
 from bench.training.recipe import Recipe, Setting
@@ -233,7 +233,7 @@ def failure_kept(folder: Path) -> Iterator[None]:
     except Exception as error:
         is_explained = isinstance(error, InputError | TrainingError | OSError)
         with suppress(OSError):
-            mark_failed(folder, explained(error) if is_explained else f"{type(error).__name__}: {error}")
+            mark_failed(folder, error_message(error) if is_explained else f"{type(error).__name__}: {error}")
             with (folder / LOG).open("a", encoding="utf-8") as log:
                 traceback.print_exc(file=log)
         raise

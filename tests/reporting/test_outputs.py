@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import bench
 from bench.data.dataset import Boxes, Detections, Image
-from bench.phrases import explained
+from bench.phrases import error_message
 from bench.prediction.predict import Predictions
 from bench.reporting import figures, fonts, score_plots
 from bench.reporting.formats import Panel, Table
@@ -132,7 +132,7 @@ def test_a_full_disk_names_the_file_and_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", write_bytes)
     with pytest.raises(OSError) as caught:
         figures.save(words("a"), tmp_path, "pr")
-    assert explained(caught.value).startswith(f"{tmp_path / 'pr.png'}: No space left on device. Free some")
+    assert error_message(caught.value).startswith(f"{tmp_path / 'pr.png'}: No space left on device. Free some")
 
 
 @needs_a_full_disk

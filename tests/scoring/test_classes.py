@@ -11,7 +11,7 @@ import torch
 import bench
 from bench.data.dataset import IGNORED_CLASS, Boxes
 from bench.reporting.score_tables import diagnosis_table, scores_table
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import COCO, PROTOCOLS
 from bench.scoring.reference import by_pycocotools
 from bench.studies.measuring import Scorer
@@ -31,7 +31,7 @@ def test_a_class_without_truths_is_named_just_where_it_lowers_the_mean(write):
 
 def test_what_tables_know_of_the_protocols_is_true():
     assert set(MEAN_OVER_ALL_CLASSES) == {name for name, each in PROTOCOLS.items() if each.mean == "all classes"}
-    assert all(figure in PROTOCOLS[name].figures for figure, name in STAND_INS.items())
+    assert all(figure in PROTOCOLS[name].metrics for figure, name in STAND_INS.items())
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)

@@ -9,7 +9,7 @@ from torchvision.ops import batched_nms
 
 import bench
 from bench.boxes import xywh_to_xyxy
-from bench.boxes.pairs import Measure, survivors
+from bench.boxes.pairs import IouRule, nms_masks
 from bench.data.dataset import Window
 from bench.reporting.score_tables import comparison_table, diagnosis_table
 from bench.scoring.compare import bootstrap
@@ -94,5 +94,5 @@ def test_nms_agrees_with_torchvision(seed):
     rng = np.random.default_rng(seed)
     xywh, group, thresholds = rng.uniform(1, 30, (80, 4)), rng.integers(3, size=80), np.array([0.1, 0.3, 0.6])
     corners, scores = torch.tensor(xywh_to_xyxy(xywh)), -torch.arange(80.0).double()
-    for threshold, stays in zip(thresholds, survivors(xywh, group, thresholds, Measure()), strict=True):
+    for threshold, stays in zip(thresholds, nms_masks(xywh, group, thresholds, IouRule()), strict=True):
         assert np.flatnonzero(stays).tolist() == batched_nms(corners, scores, torch.tensor(group), threshold).tolist()

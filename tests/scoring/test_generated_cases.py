@@ -11,8 +11,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from bench.scoring.evaluation import Evaluation
-from bench.scoring.figures import scores_of
 from bench.scoring.gaps import explain
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import PROTOCOLS, Cap
 from bench.scoring.reference import by_pycocotools
 
@@ -80,7 +80,7 @@ def of_class(rows, label):
     return [row for row in rows if row[1] == label]
 
 
-def best_first(found):
+def by_confidence(found):
     return sorted(found, key=lambda row: -row[3])
 
 
@@ -92,7 +92,7 @@ def test_voc_and_dota_follow_their_scripts(tables, name, case):
     aps = []
     for label in range(3):
         own, taken, hits = of_class(marked, label), set(), []
-        for image, _, box, _ in best_first(of_class(found, label)):
+        for image, _, box, _ in by_confidence(of_class(found, label)):
             overlaps = [iou(box, row[2], pixel=1) * (row[0] == image) for row in own] or [0]
             best = int(np.argmax(overlaps))
             if overlaps[best] <= 0.5:
@@ -121,7 +121,7 @@ def outside_regions(rows, regions):
 
 def visdrone_hits(own, found, threshold):
     own, taken, hits = sorted(own, key=lambda row: row[3]), set(), []
-    for image, _, box, _ in best_first(found):
+    for image, _, box, _ in by_confidence(found):
         best, least = None, threshold
         for index, (own_image, _, own_box, is_crowd) in enumerate(own):
             if own_image != image or index in taken or (is_crowd and best is not None and not own[best][3]):
@@ -152,7 +152,7 @@ def test_visdrone_follows_its_toolkit(tables, case, regions):
             curves = [curve(visdrone_hits(own, of_class(rows, label), level), len(own)) for level in THRESHOLDS]
             value = np.mean([all_point(*each) if listed is aps else each[0].max(initial=0) for each in curves])
             listed += [value] * len({row[0] for row in own})
-    protocol = replace(PROTOCOLS["visdrone"], cap=Cap(10, in_file_order=True), figures=("AP", "AR1"))
+    protocol = replace(PROTOCOLS["visdrone"], cap=Cap(10, in_file_order=True), metrics=("AP", "AR1"))
     ours = scores_of(protocol, *tables(truths, found, regions=regions, crowd=crowd)).figures
     assert ours == pytest.approx({"AP": np.mean(aps), "AR1": np.mean(recalls)} if aps else {"AP": None, "AR1": None})
 

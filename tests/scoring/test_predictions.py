@@ -188,7 +188,7 @@ def test_what_is_written_reads_back_under_a_truth_that_orders_its_classes_otherw
     written = Detections(*columns)
     predictions.write(tmp_path / "out", format, written, images, classes)
     found, recognised, _ = predictions.read(tmp_path / "out", truth)
-    found, written = found[found.best_first], written[written.best_first]
+    found, written = found[found.by_confidence], written[written.by_confidence]
     assert (recognised, found.image.tolist()) == (format, written.image.tolist())
     assert [truth.classes[label] for label in found.label] == [classes[label] for label in written.label]
     np.testing.assert_allclose(np.c_[found.xywh, found.score], np.c_[written.xywh, written.score], atol=1e-4)

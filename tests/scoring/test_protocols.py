@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bench
-from bench.scoring.figures import scores_of
+from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import PROTOCOLS
 
 

@@ -9,7 +9,7 @@ from bench.training.devices import choose_device
 from bench.training.recipe import Recipe
 from bench.training.speedups import Speedups
 from bench.training.speedups.replay import Replay
-from bench.training.speedups.trials import Unsound
+from bench.training.speedups.trials import SpeedupFailed
 
 CPU = torch.device("cpu")
 
@@ -132,7 +132,7 @@ def test_replayed_epochs_equal_plain_ones(make_job, dtype):
 @pytest.mark.parametrize("factor", [lambda x: random.random(), lambda x: x.max().item()], ids=["draws", "waits"])
 def test_a_step_that_needs_the_host_is_not_replayed(factor):
     replay = Replay(lambda x: {"product": x * factor(x)}, torch.nn.Module())
-    with pytest.raises(Unsound):
+    with pytest.raises(SpeedupFailed):
         replay(torch.arange(1.0, 9, device="cuda"))
 
 

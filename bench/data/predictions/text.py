@@ -131,7 +131,7 @@ def files(format: str, found: Detections, images: Sequence[Image], classes: Sequ
     for name, count in Counter(image.name for image in images).most_common(1):
         if count > 1:
             raise InputError(f"{count} images are named {name!r}, which only the coco format can tell apart.")
-    return WRITERS[format](found[found.best_first], images, classes)
+    return WRITERS[format](found[found.by_confidence], images, classes)
 
 
 def _by_image(found: Detections, lines: list[str], images: Sequence[Image]) -> Files:

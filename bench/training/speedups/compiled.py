@@ -12,16 +12,16 @@ from torch import Tensor, nn
 from bench.training.speedups.trials import (
     Outcome,
     Shapes,
+    SpeedupFailed,
     Step,
     Tensors,
     Tolerance,
-    Unsound,
     blamed_on,
     disagreement,
+    require_capturable,
     restored,
     shapes_of,
     trial,
-    without_host,
 )
 
 SPEEDUP = "compiled"
@@ -68,11 +68,11 @@ class Compiled:
 
     def _prove(self, inputs: Sequence[Tensor]) -> None:
         with _calmed(self.model):
-            expected = trial(without_host(self._plain, self.model, SPEEDUP), self.model, inputs)
+            expected = trial(require_capturable(self._plain, self.model, SPEEDUP), self.model, inputs)
             found = trial(self._compiled, self.model, inputs)
             reason = disagreement(expected, found, TOLERANCE, partial(self._rounded_otherwise, inputs))
         if reason:
-            raise Unsound(SPEEDUP, reason)
+            raise SpeedupFailed(SPEEDUP, reason)
 
     def _rounded_otherwise(self, inputs: Sequence[Tensor]) -> Outcome:
         """Compiled code rounds in other places, and may lay its random draws out otherwise. So does this plain step."""

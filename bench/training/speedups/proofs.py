@@ -24,9 +24,9 @@ from bench.training.speedups.choice import Speedups, cudnn_untuned
 from bench.training.speedups.python_state import PythonState, seed_everything
 from bench.training.speedups.trials import (
     Outcome,
+    SpeedupFailed,
     Tensors,
     Tolerance,
-    Unsound,
     blamed_on,
     disagreement,
     gradients_of,
@@ -42,50 +42,50 @@ LOSS_SCALES = (2.0**16, 2.0**12, 2.0**8, 2.0**4, 1.0)  # for float16, the first 
 type LayerOutputs = dict[str, list[Tensor]]  # by layer, in the order of its calls
 
 
-def proven(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:
+def verify_speedups(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:
     """Those of the speed-ups that hold. An error of the model's own, on the plain path, is raised as it is."""
     recipe = batches.recipe
     count, side = min(IMAGES, recipe.plan.batch), min(SIDE, recipe.plan.size)
     if speedups.kernels:
-        speedups = _unless_unsound(speedups, partial(_prove_render, speedups, batches, count, side))
-    speedups = _unless_unsound(speedups, partial(_prove_optimiser, speedups, model, recipe))
+        speedups = _without_if_failing(speedups, partial(_prove_render, speedups, batches, count, side))
+    speedups = _without_if_failing(speedups, partial(_prove_optimiser, speedups, model, recipe))
 
     with _leaving_no_trace(model), cudnn_untuned():
         try:
-            return proven_on(batches.sample(count, side), speedups, model)
+            return verify_speedups_on(batches.sample(count, side), speedups, model)
         except torch.OutOfMemoryError:
             side = min(side, SMALL_SIDE)
         except Exception:
             if side == recipe.plan.size:
                 raise
             side = recipe.plan.size  # a block may need maps as large as those of its recipe
-        return proven_on(batches.sample(count, side), speedups, model)
+        return verify_speedups_on(batches.sample(count, side), speedups, model)
 
 
-def proven_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
+def verify_speedups_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
     """All at once, which usually holds. Otherwise the layout alone, and then the precision with what is left."""
     if not (speedups.channels_last or speedups.is_reduced):
         return speedups
     try:
         _prove_network("precision", speedups, model, batch)
         return speedups
-    except Unsound as error:
+    except SpeedupFailed as error:
         without_kernels = speedups.without("kernels", str(error))
     if speedups.kernels and without_kernels.channels_last:  # as on a GPU, where the layout needs no kernels of ours
-        with suppress(Unsound):
+        with suppress(SpeedupFailed):
             _prove_network("precision", without_kernels, model, batch)
             return without_kernels
     plain = Speedups(speedups.device)
     _gradients(_copy_for(plain, model), plain, batch, seed=0)  # raises if the fault is the model's own
     if speedups.channels_last:
         layout_alone = replace(speedups, dtype=torch.float32)
-        speedups = _unless_unsound(speedups, partial(_prove_network, "channels_last", layout_alone, model, batch))
+        speedups = _without_if_failing(speedups, partial(_prove_network, "channels_last", layout_alone, model, batch))
     if speedups.is_reduced:
         try:
             _prove_network("precision", speedups, model, batch)
-        except Unsound:
+        except SpeedupFailed:
             speedups = replace(speedups, guarded=True)
-            return _unless_unsound(speedups, partial(_prove_network, "precision", speedups, model, batch))
+            return _without_if_failing(speedups, partial(_prove_network, "precision", speedups, model, batch))
     return speedups
 
 
@@ -99,17 +99,17 @@ def _leaving_no_trace(model: Detector) -> Iterator[None]:
         state.restore(model)
 
 
-def _unless_unsound(speedups: Speedups, prove: Callable[[], None]) -> Speedups:
+def _without_if_failing(speedups: Speedups, prove: Callable[[], None]) -> Speedups:
     try:
         prove()
-    except Unsound as error:
+    except SpeedupFailed as error:
         return speedups.without(error.speedup, str(error))
     return speedups
 
 
 def _require(speedup: str, expected: Outcome, found: Outcome, tolerance: Tolerance) -> None:
     if reason := disagreement(expected, found, tolerance, lambda: expected):
-        raise Unsound(speedup, reason)
+        raise SpeedupFailed(speedup, reason)
 
 
 def _prove_render(speedups: Speedups, batches: Batches, count: int, side: int) -> None:
@@ -152,7 +152,7 @@ def _prove_network(speedup: str, tuned: Speedups, model: Detector, batch: Batch)
             reason = disagreement(plain_step(seed), found, tolerance, partial(plain_step, seed + len(SEEDS)))
         if reason is None:
             return
-    raise Unsound(speedup, str(reason))
+    raise SpeedupFailed(speedup, str(reason))
 
 
 def _tuned_step(speedups: Speedups, model: Detector, batch: Batch, seed: int) -> tuple[LayerOutputs, Tensors]:

@@ -12,15 +12,15 @@ from bench.training.speedups.python_state import PythonState
 from bench.training.speedups.trials import (
     Outcome,
     Shapes,
+    SpeedupFailed,
     Step,
     Tensors,
     Tolerance,
-    Unsound,
     blamed_on,
     disagreement,
+    require_capturable,
     shapes_of,
     trial,
-    without_host,
 )
 
 SPEEDUP = "replayed"
@@ -52,7 +52,7 @@ class Replay:
         self.recordings: dict[Shapes, Recording] = {}
         self.proven: set[Shapes] = set()
         self._held: dict[tuple[int, int, torch.Size], Tensor] = {}
-        self._watched = without_host(step, model, SPEEDUP)
+        self._watched = require_capturable(step, model, SPEEDUP)
         self._state: PythonState | None = None  # as the graphs saw it
 
     def __call__(self, *inputs: Tensor) -> Tensors:
@@ -97,7 +97,7 @@ class Replay:
 
     def _compare(self, expected: Outcome, found: Outcome, inputs: Sequence[Tensor]) -> None:
         if reason := disagreement(expected, found, TOLERANCE, partial(self._plain_trial, inputs)):
-            raise Unsound(SPEEDUP, reason)
+            raise SpeedupFailed(SPEEDUP, reason)
 
     def _plain_trial(self, inputs: Sequence[Tensor]) -> Outcome:
         self._drop()

@@ -19,7 +19,7 @@ type Step = Callable[..., Tensors]  # from tensors; it may also add to its model
 NOISE_FACTOR = 2
 
 
-class Unsound(Exception):
+class SpeedupFailed(Exception):
     """A speed-up failed, or disagreed with the plain step. The run can go on without it."""
 
     def __init__(self, speedup: str, reason: str) -> None:
@@ -27,7 +27,7 @@ class Unsound(Exception):
         self.speedup = speedup
 
 
-class NeedsHost(Unsound):
+class NotCapturable(SpeedupFailed):
     """The step does more in Python than launch kernels, which rules out graphs and compiling alike."""
 
 
@@ -59,10 +59,10 @@ def blamed_on(speedup: str) -> Iterator[None]:
     """For work that has succeeded without the speed-up. What to do about memory depends on all of them."""
     try:
         yield
-    except (Unsound, torch.OutOfMemoryError):
+    except (SpeedupFailed, torch.OutOfMemoryError):
         raise
     except Exception as error:
-        raise Unsound(speedup, summary(error)) from error
+        raise SpeedupFailed(speedup, summary(error)) from error
 
 
 @contextmanager
@@ -90,8 +90,8 @@ def trial(step: Step, model: nn.Module, inputs: Sequence[Tensor]) -> Outcome:
         )
 
 
-def without_host(step: Step, model: nn.Module, speedup: str) -> Step:
-    """The step, raising `NeedsHost` if it needs Python for more than launching the same kernels every time."""
+def require_capturable(step: Step, model: nn.Module, speedup: str) -> Step:
+    """The step, raising `NotCapturable` if it needs Python for more than launching the same kernels every time."""
 
     def watched(*inputs: Tensor) -> Tensors:
         device = inputs[0].device
@@ -99,9 +99,9 @@ def without_host(step: Step, model: nn.Module, speedup: str) -> Step:
         with _waits_refused(device, speedup):
             outputs = step(*inputs)
         if host_random_state(device) != draws:
-            raise NeedsHost(speedup, "the model draws random numbers in Python or on the CPU")
+            raise NotCapturable(speedup, "the model draws random numbers in Python or on the CPU")
         if path := PythonState(model).change_since(state):
-            raise NeedsHost(speedup, f"the model changes {path} in Python at each step")
+            raise NotCapturable(speedup, f"the model changes {path} in Python at each step")
         return outputs
 
     return watched
@@ -122,7 +122,7 @@ def _waits_refused(device: torch.device, speedup: str) -> Iterator[None]:
         if "synchronizing" not in str(error):
             raise
         reason = "the model waits for the GPU, as .item() or torch.tensor(..., device=...) do"
-        raise NeedsHost(speedup, reason) from None
+        raise NotCapturable(speedup, reason) from None
     finally:
         torch.cuda.set_sync_debug_mode(mode)
 

@@ -21,7 +21,7 @@ from bench.training.speedups import compiled
 from bench.training.speedups.choice import Speedups
 from bench.training.speedups.compiled import Compiled
 from bench.training.speedups.replay import Replay
-from bench.training.speedups.trials import NeedsHost, Step, Tensors, Unsound
+from bench.training.speedups.trials import NotCapturable, SpeedupFailed, Step, Tensors
 
 
 class Tuning:
@@ -75,9 +75,9 @@ class Tuning:
     def after(self, error: Exception) -> Speedups | None:
         """The speed-ups to go on with, if one of them may have caused the error."""
         speedups = self.speedups
-        if isinstance(error, NeedsHost):
+        if isinstance(error, NotCapturable):
             speedups = replace(speedups, may_compile=False)
-        if isinstance(error, Unsound):
+        if isinstance(error, SpeedupFailed):
             return speedups.without(error.speedup, str(error))
         if isinstance(error, InputError | TrainingError | OSError) and not isinstance(error, NanPrediction):
             return None

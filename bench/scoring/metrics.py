@@ -9,9 +9,9 @@ from bench.data.dataset import Dataset, Detections
 from bench.scoring.evaluation import Evaluation
 from bench.scoring.protocols import Protocol
 
-CUTS = np.linspace(0, 1, 1000)
+CONFIDENCE_GRID = np.linspace(0, 1, 1000)
 
-Figures = dict[str, float | None]  # None where there is no truth to measure on
+Metrics = dict[str, float | None]  # None where there is no truth to measure on
 
 
 class Step(NamedTuple):
@@ -24,15 +24,15 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Scores:
-    figures: Figures
-    by_class: dict[str, Figures]  # of the classes that have truths
-    by_size: dict[str, Figures]
+    figures: Metrics
+    by_class: dict[str, Metrics]  # of the classes that have truths
+    by_size: dict[str, Metrics]
     cap: str
     over_cap: int  # detections that the cap left unscored
     in_regions: int  # detections that were deleted for lying in ignored regions
     classes_at_zero: list[str]  # those without truths, where the protocol's mean counts them as 0
     gaps: list[Step] = field(default_factory=list)  # from the dataset's default protocol to this one
-    reference: Figures | None = None  # by pycocotools
+    reference: Metrics | None = None  # by pycocotools
 
     @property
     def class_ap50(self) -> dict[str, float]:
@@ -51,7 +51,7 @@ class Scores:
         return self.figures | parts | {"class_ap50": self.class_ap50, "gaps": [step._asdict() for step in self.gaps]}
 
 
-def ap_figures(protocol: Protocol, ap: np.ndarray) -> dict[str, np.ndarray]:
+def ap_metrics(protocol: Protocol, ap: np.ndarray) -> dict[str, np.ndarray]:
     """Names the entries of an array whose last axis is the protocol's thresholds."""
     if len(protocol.thresholds) == 1:
         return {"AP50": ap[..., 0]}
@@ -60,34 +60,36 @@ def ap_figures(protocol: Protocol, ap: np.ndarray) -> dict[str, np.ndarray]:
 
 def scores_of(protocol: Protocol, truth: Dataset, detections: Detections) -> Scores:
     evaluation = Evaluation(protocol, truth, detections)
-    (ap,), (recall,), (has_truths,), (share,) = evaluation.measure()
+    (ap,), (recall,), (has_ground_truth,), (share,) = evaluation.measure()
 
     # Each figure is first a value for every class, with the size whose classes it is then averaged over.
-    columns = {name: (0, values) for name, values in ap_figures(protocol, ap[0]).items()}
+    columns = {name: (0, values) for name, values in ap_metrics(protocol, ap[0]).items()}
     for size, (name, *_) in enumerate(protocol.sizes, start=1):
         columns |= {f"AP{name}": (size, ap[size].mean(axis=1)), f"AR{name}": (size, recall[size].mean(axis=1))}
     for limit in protocol.recall_caps:
         columns[f"AR{limit}"] = 0, _recall_within(limit, evaluation, truth, detections)
-    if "P" in protocol.figures:
-        precision_at, recall_at = by_confidence(evaluation)
-        cut = best_cut(precision_at[has_truths[0]], recall_at[has_truths[0]])
+    if "P" in protocol.metrics:
+        precision_at, recall_at = precision_recall_by_confidence(evaluation)
+        cut = best_f1_index(precision_at[has_ground_truth[0]], recall_at[has_ground_truth[0]])
         columns |= {"P": (0, precision_at[:, cut]), "R": (0, recall_at[:, cut])}
-    official = [(name, *columns[name]) for name in protocol.figures]
+    official = [(name, *columns[name]) for name in protocol.metrics]
 
     def mean(size: int, values: np.ndarray) -> float | None:
-        return float(values @ share[size]) if has_truths[size].any() else None
+        return float(values @ share[size]) if has_ground_truth[size].any() else None
 
-    def of_class(index: int) -> Figures:
-        return {name: float(values[index]) if has_truths[size, index] else None for name, size, values in official}
+    def of_class(index: int) -> Metrics:
+        return {
+            name: float(values[index]) if has_ground_truth[size, index] else None for name, size, values in official
+        }
 
-    scored = np.flatnonzero(has_truths[0]).tolist()
+    scored = np.flatnonzero(has_ground_truth[0]).tolist()
     by_class = {truth.classes[evaluation.labels[index]]: of_class(index) for index in scored}
     counts_all = protocol.mean == "all classes"
     return Scores(
         {name: mean(size, values) for name, size, values in official},
         by_class,
         {
-            name: {figure: mean(size, values) for figure, values in ap_figures(protocol, ap[size]).items()}
+            name: {figure: mean(size, values) for figure, values in ap_metrics(protocol, ap[size]).items()}
             for size, (name, *_) in enumerate(protocol.sizes, start=1)
         },
         str(protocol.cap or "none"),
@@ -108,7 +110,9 @@ def _recall_within(limit: int, evaluation: Evaluation, truth: Dataset, detection
     return np.array(hits) / truths / len(protocol.thresholds)
 
 
-def by_confidence(evaluation: Evaluation, cuts: np.ndarray = CUTS) -> tuple[np.ndarray, np.ndarray]:
+def precision_recall_by_confidence(
+    evaluation: Evaluation, cuts: np.ndarray = CONFIDENCE_GRID
+) -> tuple[np.ndarray, np.ndarray]:
     """Precision and recall at the first threshold, (classes, cuts), interpolated against the score as YOLOv5 does."""
     precision, recall = np.zeros((2, len(evaluation.classes), len(cuts)))
     for index, each in enumerate(evaluation.classes):
@@ -120,7 +124,7 @@ def by_confidence(evaluation: Evaluation, cuts: np.ndarray = CUTS) -> tuple[np.n
     return precision, recall
 
 
-def best_cut(precision: np.ndarray, recall: np.ndarray) -> int:
+def best_f1_index(precision: np.ndarray, recall: np.ndarray) -> int:
     """Where the classes' mean F1 peaks, after a moving mean over 101 cuts."""
     f1 = (2 * precision * recall / (precision + recall + 1e-16)).sum(axis=0) / max(1, len(precision))
     return int(np.convolve(np.pad(f1, 50, mode="edge"), np.ones(101) / 101, mode="valid").argmax())
