@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from bench.errors import InputError, unknown
 from bench.models.registry import Registry
 from bench.papers.figures import FIGURES
-from bench.papers.metrics import OF_DATA, metric_named
+from bench.papers.metrics import COSTS, OF_DATA, PRIMARY_METRICS, metric_named
 from bench.papers.paper import (
     DIRECTIONS,
     THE_REST,
@@ -37,6 +37,8 @@ def check(paper: Paper, registry: Registry) -> None:
             registry.spell_out(paper.base)
         with at("protocol"):
             _require_known("protocol", paper.protocol, PROTOCOL_NAMES)
+        with at("primary_metric"):
+            _require_known("primary metric", paper.primary_metric, PRIMARY_METRICS)
         with at("data"):
             _check_dataset(paper, paper.data)
         for label in paper.file.rows:
@@ -156,6 +158,22 @@ def _check_table(table: TableLayout) -> None:
             _require_known("row of this table:", versus.over, [*table.rows, THE_REST])
         with at("versus", index):
             _check_claims(table, versus.row, versus.gains)
+    with at("fitted"):
+        _check_fitted(table)
+
+
+def _check_fitted(table: TableLayout) -> None:
+    if isinstance(table.fitted, dict):
+        for row, metrics in table.fitted.items():
+            with at(row):
+                _require_known("row of this table:", row, table.rows)
+                for metric in metrics:
+                    _require_known("count", metric, COSTS)
+    elif table.fitted and table.kind != "data":
+        raise InputError("Name the row, as in 'fitted: {B: [params]}'.")
+    else:
+        for name in table.fitted:
+            _require_known("count of the data", name, OF_DATA)
 
 
 def _check_metric(name: str) -> None:

@@ -40,6 +40,8 @@ METRICS = {
     "megabytes": Metric("Size (MB)", "megabytes", "cost", 1, 2, is_lower_better=True),
     "every class": Metric("Every class", "", "class"),
 }
+COSTS = [name for name, metric in METRICS.items() if metric.source == "cost"]
+PRIMARY_METRICS = ("mAP50", "mAP", "APvt", "APt", "APs")  # the means over classes, on which a finding can rest
 OF_DATA = {
     **{name: Metric(name.capitalize(), name, "data", 1, 0) for name in ("images", "boxes")},
     "mean size": Metric("Mean size (px)", "mean size", "data", 1),
