@@ -36,6 +36,7 @@ METRICS = {
     "fps": Metric("FPS", "fps", "latency", 1),
     "ms": Metric("Time (ms)", "median_ms", "latency", 1, is_lower_better=True),
     "params": Metric("Params (M)", "params", "cost", 1e6, 2, is_lower_better=True),
+    "fused params": Metric("Fused params (M)", "params_fused", "cost", 1e6, 2, is_lower_better=True),
     "gflops": Metric("GFLOPs", "gflops", "cost", 1, 2, is_lower_better=True),
     "megabytes": Metric("Size (MB)", "megabytes", "cost", 1, 2, is_lower_better=True),
     "every class": Metric("Every class", "", "class"),
