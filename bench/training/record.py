@@ -8,7 +8,9 @@ from bench.models.fingerprint import Sources
 from bench.papers.library import Library
 from bench.training.recipe import Setting
 
-FORMAT = 1
+FORMAT = 2
+# A run in format 1 has these readings of its changes, and does not say so.
+_READINGS_OF_FORMAT_1 = {"fmcm-yolo.casa": "narrow", "yolov5-rs.cbam-p": "dense", "yolov5-rs.cbam-s": "dense"}
 
 Epoch = dict[str, Any]  # its number, its seconds, its scores on val, and whichever losses the family has
 
@@ -86,3 +88,14 @@ class Finished(Started, kw_only=True):
     environment: Environment
     best_epoch: int
     history: list[Epoch]
+
+
+def implied_options(facts: Started) -> dict[str, Setting]:
+    """Those that a run of an older format was trained with, and that are no longer the defaults."""
+    if facts.format > 1:
+        return {}
+    return {
+        f"{change}.reading": Setting(_READINGS_OF_FORMAT_1[change], "guess", "the default when this run was trained")
+        for change in facts.model.split("+")
+        if change in _READINGS_OF_FORMAT_1
+    }

@@ -19,7 +19,7 @@ from bench.phrases import error_message
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
 from bench.training.recipe import Recipe, Setting
-from bench.training.record import FORMAT, Code, Finished, Started
+from bench.training.record import FORMAT, Code, Finished, Started, implied_options
 from bench.workspace import Location, Workspace
 
 # Part of every run's key. Raise it whenever the same recipe would give other weights; the golden tests insist.
@@ -103,6 +103,9 @@ def _read(folder: Path) -> tuple[Started, dict[str, Any]]:
         facts = msgspec.convert(record, Finished if "history" in record else Started)
         if absent := [key for key in OUTLINE if key not in facts.recipe]:
             raise msgspec.ValidationError(f"its recipe has no {absent[0]}")
+        if options := implied_options(facts):
+            facts.recipe |= options
+            record["recipe"] |= msgspec.to_builtins(options)
         return facts, record
 
     remedy = "Restore it, or repeat the command that trained the run, which then trains it anew."

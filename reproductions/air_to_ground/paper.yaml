@@ -18,7 +18,7 @@ rows:
   Improved: [p2, diou, diou-nms]
 
 recipe:
-  size: {value: 608, source: paper}
+  size: {value: 608, source: guess, reason: "the paper uses it only to illustrate the sizes of the maps"}
   mosaic: {value: 1, source: paper}
   auto_anchor: {value: true, source: paper}
   weights: {value: yolov5m.pt, source: paper}
@@ -32,7 +32,9 @@ quick:
 guesses:
   protocol: Scores come from the scorer of YOLOv5 v7.0. The paper names none, and v5.0's own gives less.
   classes: Three. With two, a gain of 11.6 for cars and 4.1 on average would make the other class worse.
-  base: The schedule is that of v5.0. The classes' starting bias and the filter on thin boxes are those of v7.0.
+  base: >-
+    Release v5.0, with its schedule, since the paper describes Focus and SPP. It names no release. The classes' starting
+    bias and the filter on thin boxes are those of v7.0.
   p2: The fourth level is laid out as in YOLOv5's own P2 model.
   diou-nms: It removes a box when IoU − d²/c² exceeds the threshold of plain NMS.
 
@@ -66,7 +68,8 @@ tables:
     versus:
       - {row: Improved, over: Plain-NMS, gains: *hidden}
     notes:
-      - The paper shows this by example only, and credits DIoU-NMS. Plain-NMS is the improved model's own weights without it.
+      - The paper gives no number here. It shows examples, and credits DIoU-NMS.
+      - Plain-NMS is the improved model's own weights without it.
 
 plots:
   curves: {title: "Fig. 7, training"}

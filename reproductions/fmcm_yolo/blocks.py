@@ -1,5 +1,7 @@
 """MFFM and CASA. Numbers in brackets are the paper's equations; `paper.yaml` lists what we had to guess."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -26,7 +28,7 @@ class MFFM(nn.Module):
 
 
 class ChannelAttention(nn.Module):
-    def __init__(self, channels: int, reduction: int = 16) -> None:
+    def __init__(self, channels: int, reduction: int) -> None:
         super().__init__()
         hidden = max(channels // reduction, 4)
         self.mlp = nn.Sequential(nn.Linear(channels, hidden), nn.ReLU(), nn.Linear(hidden, channels))
@@ -49,11 +51,11 @@ class SpatialAttention(nn.Module):
 
 
 class CASABlock(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, reduction: int = 32) -> None:
         super().__init__()
         half = channels // 2
         self.reduce = Conv(channels, half)
-        self.channel_attention = ChannelAttention(half)
+        self.channel_attention = ChannelAttention(half, reduction)
         self.spatial_attention = SpatialAttention()
         self.restore = Conv(2 * half, channels)
 
@@ -62,5 +64,13 @@ class CASABlock(nn.Module):
         return self.restore(torch.cat([self.spatial_attention(self.channel_attention(f)), f], dim=1))  # (12)
 
 
-def casa(inputs: int, outputs: int, repeats: int) -> nn.Module:
-    return C3(inputs, outputs, repeats, unit=CASABlock)
+def wide_casa(inputs: int, outputs: int, repeats: int) -> nn.Module:
+    """Each of the C3's two branches is as wide as its output. Row D then adds the 0.07 M that the paper reports."""
+    block = C3(inputs, 2 * outputs, repeats, unit=CASABlock)
+    block.merge = Conv(2 * outputs, outputs)
+    return block
+
+
+def narrow_casa(inputs: int, outputs: int, repeats: int) -> nn.Module:
+    """With a C3's usual half-width branches."""
+    return C3(inputs, outputs, repeats, unit=partial(CASABlock, reduction=16))

@@ -10,7 +10,7 @@ full_model: J
 
 changes:
   mffm: reproductions.fmcm_yolo.model:MFFM
-  casa: reproductions.fmcm_yolo.model:CASA
+  casa: reproductions.fmcm_yolo.model:casa
 
 rows:
   A: []
@@ -34,7 +34,8 @@ recipe:
   optimiser: {value: sgd, source: paper}
   batch: {value: 32, source: guess, reason: "FFCA-YOLO's public code, whose data and baselines the paper follows"}
   final_lr_factor: {value: 0.2, source: guess, reason: "FFCA-YOLO's public code"}
-  epochs: {value: 300, source: guess, reason: "the table of settings is lost, and 100 is short for a start from scratch"}
+  epochs: {value: 1000, source: guess, reason: "the table of settings is lost; FFCA-YOLO's logs have 1,000 on USOD, and 500 on AI-TOD"}
+  patience: {value: 100, source: guess, reason: "FFCA-YOLO's logs"}
 
 guesses:
   weights: Training starts from scratch, as in FFCA-YOLO's public code. The paper does not say.
@@ -44,8 +45,9 @@ guesses:
     The three dilated branches take a third of the channels each, and every convolution has BatchNorm and SiLU.
     It acts on each backbone output that enters the neck, the top one after SPPF.
   casa: >-
-    It replaces the C3 before each head, as the conclusion says; the method says every C3 of the PAN. The block
-    halves its channels, one MLP (reduction 16, at least 4 units) serves both pools, and ReLU comes before the sum, as in equation 7.
+    It replaces the C3 before each head, as the conclusion says. The equations fix no width, so these are fitted to the
+    reported 0.07 M parameters: the C3's branches are as wide as its output, each block halves its channels, and one MLP
+    of reduction 32 serves both pools. ReLU comes before the sum, as in equation 7.
   losses: The five losses of Fig. 7 are compared on the baseline. The paper does not say on which model.
 
 # Scores are in percent and gains in points over the table's first row; parameters are in millions.
@@ -59,6 +61,7 @@ tables:
       A: {mAP50: "87.1"}
       J: {mAP50: "89.9"}
     derived: {A: [mAP50]}
+    fitted: {D: [params]}
     gains:
       B: {P: "1.2", R: "0.5", mAP50: "0.8", mAP: "0.8"}
       C: {P: "1.0", R: "1.7", mAP50: "0.7"}
@@ -75,7 +78,7 @@ tables:
     rows: [A, RefineDet, YOLOv8, TPH-YOLOv5, MSFE-YOLO-m, LS-YOLO, L-FFCA-YOLO, J]
     metrics: [P, R, mAP50, mAP, fps, params]
     gains:
-      J: {fps: lower}
+      J: {P: "3.8", R: "2.6", mAP50: "2.8", mAP: "2.2", fps: lower}
     versus:
       - {row: J, over: the rest, gains: *every}
     notes: ["J is also said to be faster than most of the others, which it does not name."]

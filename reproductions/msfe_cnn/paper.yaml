@@ -48,8 +48,8 @@ recipe:
   decay_every: {value: 0.3, source: paper, reason: "3,000 of 10,000 iterations"}
   frozen_decay_every: {value: 0.1, source: paper, reason: "1,000 of 10,000 iterations"}
   frozen: {value: 0.3, source: guess, reason: "by then the first stage's rate has fallen below the second's"}
-  epochs: {value: 250, source: guess, reason: "10,000 steps of 32 of our 1,250 or so training crops"}
-  batch: {value: 32, source: guess, reason: "the paper gives both 32 and 8"}
+  epochs: {value: 333, source: guess, reason: "10,000 steps, each on 32 of the 960 training crops"}
+  batch: {value: 32, source: guess, reason: "each batch is said to hold 32 images, and the 'number of batches' to be 8"}
   nominal_batch: {value: 32, source: guess, reason: "no summing of batches is mentioned"}
   size: {value: 512, source: guess, reason: "the nearest to the crops' 500 px"}
   nms_iou: {value: 0.5, source: guess, reason: "Table 2's IoU threshold of 0.5 may be that of NMS too"}
@@ -66,9 +66,12 @@ recipe:
 
 guesses:
   protocol: Scores follow VOC's all-point rule. The paper says only that AP is the area under the curve.
-  data: The paper does not list its crops. Ours are cut from DOTA-v1.5 without overlap, and drawn by a hash.
+  base: SSD with VGG16 and its usual default boxes. The paper names no backbone, and gives no values for its equation 11.
+  data: >-
+    The paper does not list its crops. Ours are cut from DOTA-v1.5 without overlap, and drawn by a hash. Its cars are
+    DOTA's small vehicles. Its 280 images are the validation set, and the 489 that remain are the test set.
   rotation: Each sample is turned by a random multiple of 20°, and a box becomes the hull of its turned corners.
-  schedule: An iteration is one step. The first stage trains all but the ImageNet weights.
+  schedule: An iteration is one step. The first stage, which trains "part of the weights", leaves out those from ImageNet.
   shallow: On conv4_3 and fc7. k is 3, with two groups and a dilation of 3; the branches take ¼, ¼ and ½ of the channels.
   deep: On the four extra maps. k is 3, the appended part is a quarter as wide, and a last 1×1 restores the channels.
   self-attention: >-
@@ -82,11 +85,7 @@ tables:
     title: Table 1, read as the IoU that a hit needs
     rows: [Match 0.3, Match 0.4, Match 0.5, Match 0.6, Match 0.7]
     metrics: [precision, recall, mean AP]
-    gains:
-      Match 0.7: {precision: lower, recall: higher}
-    versus:
-      - {row: Match 0.5, over: the rest, gains: {mean AP: higher}}
-    notes: ["Recall cannot rise with this threshold, so the paper more likely means that of NMS."]
+    notes: ["Recall falls with this threshold, so we hold the paper's claims against that of NMS."]
   nms-threshold:
     title: Table 1, read as the IoU of NMS
     rows: [NMS 0.3, NMS 0.4, NMS 0.5, NMS 0.6, NMS 0.7]
@@ -120,7 +119,9 @@ tables:
     title: The crops
     kind: data
     values: {images: "1729", boxes: "9740"}
-    notes: ["Our preparation draws 1,729 crops because the paper does, so that count is no evidence."]
+    notes:
+      - Our preparation draws 1,729 crops because the paper does, so that count is no evidence.
+      - The paper calls objects small under 32×32 px, and medium under 64×64. Most of its objects are said to be one of the two.
     fitted: [images]
 
 plots:

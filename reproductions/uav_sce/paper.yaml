@@ -45,14 +45,14 @@ guesses:
   weights: Training starts from scratch. The paper does not say.
   protocol: Scores come from YOLOv5's own scorer. The paper names none.
   split: VisDrone is scored on val. The 1,580 test images that the paper counts have no public labels.
-  rows: In Table 3 each module is added alone. The text says "in turn", but the gains do not add up.
+  rows: In Table 3, "added in turn" means one module in each row, since MCIAFFE alone gains more than all three.
   mciaffe: It follows SPPF, halves the channels, and restores them with a last 1×1. Each MLP reduces by 16.
   weighted-upsampling: >-
     A 1×1 halves the channels, and the other three convolutions are 3×3. The softmax is over the two branches, channel by channel.
   concatenated-upsampling: The same, with the last convolution reading both branches.
   sce: >-
-    The lost similarity is P = 1 − |g − k|, channel by channel. The 1-D convolution mixes all channels. On a map that is
-    not square, the diagonal takes one cell from each column.
+    It follows each downsampling of the neck. The lost similarity is P = 1 − |g − k|, channel by channel. The 1-D
+    convolution mixes all channels. On a map that is not square, the diagonal takes one cell from each column.
 
 tables:
   fusion:
@@ -99,6 +99,8 @@ tables:
     derived:
       {YOLOv5: &both [mAP50, mAP], SSD: *both, RefineDet: *both, YOLOv4: *both, EdgeYOLO: *both, Scaled-YOLOv4: *both,
        MDSSD: *both, SuperYOLO: *both}
+    gains:
+      All: {mAP50: "2.4", mAP: "2.7"}
     versus:
       - {row: All, over: SSD, gains: {mAP50: "27.5"}}
       - {row: All, over: RefineDet, gains: {mAP50: "12.6"}}

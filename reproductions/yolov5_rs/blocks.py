@@ -7,12 +7,27 @@ from bench.models.attention import attend
 from bench.models.blocks import C3, Conv
 
 
-class CBAMP(nn.Module):
-    """Channel and spatial attention side by side."""
+class AlongChannels(nn.Module):
+    """A 3×3 and a 1×1 convolution that slide along the pooled channels, as in ECA (Wang et al., 2020)."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.channel = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.Conv2d(channels, channels, 1))
+        self.layers = nn.Sequential(nn.Conv2d(1, 1, 3, padding=1, bias=False), nn.Conv2d(1, 1, 1))
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.layers(pooled.reshape(len(pooled), 1, -1, 1)).reshape(pooled.shape)
+
+
+class CBAMP(nn.Module):
+    """Channel and spatial attention side by side. If `dense`, the convolutions on the pooled map mix all channels."""
+
+    def __init__(self, channels: int, dense: bool = False) -> None:
+        super().__init__()
+        self.channel: nn.Module
+        if dense:
+            self.channel = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.Conv2d(channels, channels, 1))
+        else:
+            self.channel = AlongChannels()
         self.spatial = nn.Conv2d(channels, 1, 1)
 
     def w_c(self, x: Tensor) -> Tensor:

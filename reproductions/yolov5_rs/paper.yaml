@@ -7,8 +7,8 @@ base: yolov5s
 full_model: YOLOv5-RS
 
 changes:
-  cbam-p: reproductions.yolov5_rs.model:CBAM_P
-  cbam-s: reproductions.yolov5_rs.model:CBAM_S
+  cbam-p: reproductions.yolov5_rs.model:cbam_p
+  cbam-s: reproductions.yolov5_rs.model:cbam_s
   stride16: reproductions.yolov5_rs.model:STRIDE_16
   p2-p4: reproductions.yolov5_rs.model:P2_P4
   c3bt: reproductions.yolov5_rs.model:C3BT
@@ -27,20 +27,25 @@ competitors: [EfficientDet-d4, YOLOX, TPH-YOLOv5, YOLOv7]
 
 states_the_defaults: true
 recipe:
+  weights: {value: yolov5s.pt, source: paper, reason: "all else is said to be the default, and YOLOv5 starts from COCO weights"}
   epochs: {value: 200, source: paper}
   batch: {value: 16, source: paper}
   size: {value: 640, source: guess, reason: "all else is said to be YOLOv5's default, although the tiles are 1,024 px"}
+downloads:
+  yolov5s.pt: https://github.com/ultralytics/yolov5/releases/download/v7.0/yolov5s.pt
 
 guesses:
-  weights: Training starts from scratch. The paper does not say, and YOLOv5's default is to start from COCO weights.
   protocol: Scores come from YOLOv5's own scorer. The paper names none.
   cbam: It stands where CBAM-P does, on each backbone output before a top-down concatenation, with a reduction of 16.
-  cbam-p: Both convolutions on the pooled map keep all channels, and nothing lies between them, as equation 1 is described.
+  cbam-p: >-
+    The convolutions of equation 1 slide along the pooled channels, with one filter each. That is fitted to the claim
+    of fewer parameters than CBAM. The block stands before each top-down concatenation, and so on P2 too in the full model.
   cbam-s: The same, with the channel weights first.
   stride16: The last stage keeps its 1,024 channels, its block and SPPF.
   c3bt: >-
     Four heads, BatchNorm and SiLU after the attention, and BoTNet's relative positions, with distances past 63 cells
     taken as 63.
+  megabytes: We count the tensors alone. A file that YOLOv5 saves also holds its grids, 1.1 to 2.4 MB with these heads.
   data: The paper does not list its tiles. We leave out those without objects, and split the rest by a hash.
 
 tables:
@@ -55,8 +60,10 @@ tables:
     metrics: [mAP50, params, gflops]
     gains:
       CBAM: {mAP50: "0.1"}
+    fitted: {CBAM-P: [params]}
     versus:
       - {row: CBAM-P, over: CBAM, gains: {mAP50: "0.3", params: lower, gflops: lower}}
+      - {row: CBAM-P, over: CBAM-S, gains: {mAP50: higher}}
   heads:
     title: Table 3, heads
     rows: [YOLOv5s, P2-P5, P2-P4]
@@ -78,9 +85,14 @@ tables:
     values:
       YOLOv5-RS: {megabytes: "10.1"}
     gains:
+      CBAM-P: {mAP50: higher}
       YOLOv5-RS: {mAP50: "1.5", megabytes: lower}
+    versus:
+      - {row: PANet_RS, over: CBAM-P, gains: {mAP50: higher}}
+      - {row: YOLOv5-RS, over: PANet_RS, gains: {mAP50: higher}}
     notes:
-      - Size counts the tensors alone, in half precision. A file that YOLOv5 saves also holds about 0.2 MB of structure.
+      - Each row adds to the one above, and each step is said to help.
+      - Size counts the tensors alone, in half precision. A file that YOLOv5 saves also holds its grids.
   per-class:
     title: Table 6, by class
     rows: [YOLOv5s, YOLOv5-RS]
@@ -103,4 +115,4 @@ tables:
 plots:
   sizes: {title: "Fig. 6, the sizes of the objects"}
   gradcam: {title: "Fig. 7, Grad-CAM", rows: [CBAM, CBAM-P]}
-  detections: {title: "Fig. 8, detections"}
+  detections: {title: "Figs. 5 and 8, detections with CIoU and with EIoU", rows: [YOLOv5s, PANet_RS, YOLOv5-RS]}

@@ -71,10 +71,13 @@ def test_cbam(settled, x):
     check(block, x, x * cam(block.channel, x) * sam(block.spatial, x * cam(block.channel, x)))
 
 
-def test_cbam_in_parallel_and_in_series(settled, x):
-    parallel, series = settled(rs.CBAMP(16)), settled(rs.CBAMS(16))
+@pytest.mark.parametrize("dense", [False, True])
+def test_cbam_in_parallel_and_in_series(settled, x, dense):
+    parallel, series = settled(rs.CBAMP(16, dense)), settled(rs.CBAMS(16, dense))
     series.load_state_dict(parallel.state_dict())
-    w_c = sigmoid(convolve(parallel.channel[1], convolve(parallel.channel[0], x.mean((1, 2), keepdims=True), 3), 1))
+    first, second = parallel.channel if dense else parallel.channel.layers
+    pooled = x.mean((1, 2)).reshape((16, 1, 1) if dense else (1, 16, 1))
+    w_c = sigmoid(convolve(second, convolve(first, pooled, 3), 1)).reshape(16, 1, 1)
     check(parallel, x, x * w_c + x * sigmoid(convolve(parallel.spatial, x, 1)))
     check(series, x, x * w_c * sigmoid(convolve(parallel.spatial, x * w_c, 1)))
 
