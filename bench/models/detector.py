@@ -33,6 +33,7 @@ class Detector(nn.Module, ABC):
 
     loss_is_mean = False  # YOLO's is a sum over the batch. Either way, a rate keeps its meaning as batches are summed.
     needs_its_square = False  # it must predict on a square as large as in training, and not on a tighter frame
+    loss_keys: tuple[str, ...] | None = None  # those of `LossSettings` that it reads, if that is known
     augment: Augment | None = None  # its design's
 
     @abstractmethod

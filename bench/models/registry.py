@@ -17,8 +17,19 @@ class Baseline(NamedTuple):
 
 
 YOLOV5 = "yolov5"
+YOLOV8 = "yolov8"
+YOLO11 = "yolo11"
+V8_RECIPE = {
+    "optimiser": "auto",
+    "warmup_batches": 0,
+    "close_mosaic": 10,
+    "hue_mode": "shift",
+    "fitness": "map",
+    "nms_iou": 0.7,
+}
 
 _YOLO = "bench.models.yolo_design"
+_V8 = "bench.models.yolo.v8"
 _UNCLIPPED = {"clip_norm": 1_000_000}
 _FROM_IMAGENET = {"momentum": 0.9, "warmup_bias_lr": 0, "warmup_epochs": 0, "warmup_batches": 500}
 BASELINES = {
@@ -28,6 +39,8 @@ BASELINES = {
         YOLOV5,
         {"schedule": "cosine", "final_lr_factor": 0.2, "warmup_batches": 1000} | _UNCLIPPED,
     ),
+    **{f"yolov8{size}": Baseline(f"{_V8}:YOLOV8{size.upper()}", YOLOV8, V8_RECIPE) for size in "nsm"},
+    **{f"yolo11{size}": Baseline(f"{_V8}:YOLO11{size.upper()}", YOLO11, V8_RECIPE) for size in "nsm"},
     "yolov3": Baseline("bench.models.yolo.v3:YOLOV3", "yolov3", {}),
     "ssd": Baseline(
         "bench.models.ssd:SSD",

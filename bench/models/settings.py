@@ -13,12 +13,16 @@ Count = Annotated[int, Meta(ge=0, le=MOST)]
 
 @dataclass(frozen=True)
 class LossSettings:
-    """Gains for three levels, 80 classes and 640 px; the loss scales them to the model at hand."""
-
+    # YOLOv5's gains are for three levels, 80 classes and 640 px. Its loss scales them to the model at hand.
     box_gain: Amount = 0.05
     objectness_gain: Amount = 1.0
     class_gain: Amount = 0.5
     anchor_ratio: Annotated[float, Meta(ge=1.1, le=100)] = 4.0
+    # The anchor-free loss has keys of its own, so that no recipe can give it the gains of another loss.
+    v8_box_gain: Amount = 7.5
+    v8_class_gain: Amount = 0.5
+    v8_dfl_gain: Amount = 1.5
+    widen_tiny_boxes: bool = True
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Stage:
     stride: int = 2
     entry: Resize = conv_entry
     block: Block = C3
+    entry_channels: int | None = None  # where `entry` gives fewer than `channels`, and the block adds the rest
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class YoloDesign(Design):
     backbone: Callable[["YoloDesign"], Any] = Backbone
     neck: Callable[["YoloDesign", ByLevel, ByLevel], Any] = Pan
     join: Callable[[Sequence[int]], Any] = Concat
-    head: Callable[[Sequence[int], Sequence[int], int], YoloHead] = YoloHead
+    head: Callable[[Sequence[int], Sequence[int], int], Any] = YoloHead
     assigner: assigners.Assigner = assigners.by_anchor_ratio
 
     def __post_init__(self) -> None:

@@ -19,6 +19,7 @@ from bench.data.pixels.images import stated_conversion
 from bench.errors import InputError
 from bench.files import digest, partial_files, write_json, write_text
 from bench.models.blueprint import Blueprint
+from bench.models.detector import Detector
 from bench.papers.building import blueprint_under
 from bench.papers.library import Library
 from bench.progress import logged, note
@@ -26,7 +27,7 @@ from bench.training import memory, runs, weights
 from bench.training.augmentation.mosaic import THINNEST, Labels
 from bench.training.batches import ANCHOR_STREAM, Batches
 from bench.training.devices import hardware
-from bench.training.loop import Trainer, best_epoch
+from bench.training.loop import Trainer
 from bench.training.recipe import Recipe
 from bench.training.record import FORMAT, Code, Environment, Finished, Identity, Outset, Started, TrainingData
 from bench.training.runs import Run
@@ -49,6 +50,8 @@ class Job:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
             raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        train = self.dataset.split("train")
+        object.__setattr__(self, "recipe", self.recipe.for_data(len(train.images), len(train.classes)))
 
     @cached_property
     def blueprint(self) -> Blueprint:
@@ -130,7 +133,7 @@ class Job:
             **msgspec.structs.asdict(started),
             **msgspec.structs.asdict(outset),
             environment=_environment(trainer),
-            best_epoch=best_epoch(trainer.history),
+            best_epoch=trainer.best_epoch,
             history=trainer.history,
         )
 
@@ -176,7 +179,7 @@ class Job:
                 trainer, outset = self.trainer(device, speedups)
                 self._require_planned_code()
                 say(self._outset_in_words(outset, device), *filter(None, [outset.too_small]))
-                say(*trainer.speedups.notices())
+                say(*self._without_effect(trainer.model), *trainer.speedups.notices())
                 trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
                 say(*trainer.speedups.notices())
                 return trainer, outset
@@ -197,11 +200,21 @@ class Job:
 
     def _outset_in_words(self, outset: Outset, device: torch.device) -> str:
         parts = [f"run {self.key} on {device}"]
+        if self.recipe.settings()["optimiser"].reason.startswith("auto"):
+            parts.append(f"{self.recipe.optimisation.optimiser} at lr {self.recipe.optimisation.lr:g}")
         if outset.share_loaded:
             parts.append(f"{outset.share_loaded:.1%} of its parameters from {self.recipe.start.weights}")
         if outset.anchors:
             parts.append(outset.anchors)
         return ", with ".join(parts)
+
+    def _without_effect(self, model: Detector) -> list[str]:
+        """A line for each key that the user gave and that belongs to another family's loss."""
+        if model.loss_keys is None:
+            return []
+        given = [key for key, origin in self.recipe.origins.items() if origin.source == "user"]
+        foreign = [key for key in given if key in vars(self.recipe.loss) and key not in model.loss_keys]
+        return [f"{key} has no effect on this model, whose loss takes {', '.join(model.loss_keys)}" for key in foreign]
 
     def _one_step(self, device: torch.device, speedups: Speedups | None, batch: int) -> None:
         recipe = self.recipe.with_values({"batch": batch, "auto_anchor": False})

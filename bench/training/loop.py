@@ -39,13 +39,8 @@ SHARE_FOR_VERIFYING = 0.01  # of a run's time. Recording the graphs again takes 
 type Epoch = dict[str, float]
 
 
-def fitness(epoch: Epoch) -> float:
-    return 0.1 * epoch["AP50"] + 0.9 * epoch["AP"]
-
-
-def best_epoch(history: list[Epoch]) -> int:
-    """Counted from 1. Of equals it is the last, so a model that finds nothing yet keeps training."""
-    return max(range(len(history), 0, -1), key=lambda epoch: fitness(history[epoch - 1]))
+def fitness(epoch: Epoch, kind: str) -> float:
+    return epoch["AP"] if kind == "map" else 0.1 * epoch["AP50"] + 0.9 * epoch["AP"]
 
 
 class Trainer:
@@ -65,6 +60,12 @@ class Trainer:
     @property
     def speedups(self) -> Speedups:
         return self.tuning.speedups
+
+    @property
+    def best_epoch(self) -> int:
+        """Counted from 1. Of equals it is the last, so a model that finds nothing yet keeps training."""
+        latest_first = range(len(self.history), 0, -1)
+        return max(latest_first, key=lambda epoch: fitness(self.history[epoch - 1], self.recipe.plan.fitness))
 
     def step(self, batch: Batch, step: int) -> dict[str, Tensor]:
         """One batch. Nothing here waits for the device."""
@@ -116,7 +117,7 @@ class Trainer:
         checkpoint_is_due = -math.inf
         with bar(title, plan.epochs * steps, len(self.history) * steps) as advance:
             for epoch in range(len(self.history), plan.epochs):
-                if self.history and epoch - best_epoch(self.history) >= plan.patience:
+                if self.history and epoch - self.best_epoch >= plan.patience:
                     note(f"{title}: stopping early, after {plan.patience} epochs without a gain")
                     break
                 self._add_epoch(epoch, truth, cache, advance)
@@ -142,7 +143,7 @@ class Trainer:
         scores = self.validate(truth, cache)
         self.tuning.notice_changes()
         self.history.append({"epoch": epoch + 1, **losses, **scores, "seconds": time.perf_counter() - start})
-        if best_epoch(self.history) == epoch + 1:
+        if self.best_epoch == epoch + 1:
             for name, tensor in self.optimiser.average.model.state_dict().items():
                 self.best[name].copy_(tensor)
 

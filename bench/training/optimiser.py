@@ -2,14 +2,26 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from bench.training.recipe import Recipe
+from bench.errors import InputError
+from bench.models.yolo.dfl_head import DflHead
+from bench.training import muon
+from bench.training.recipe import Optimisation, Recipe
 from bench.training.schedule import Rates, accumulation
+
+# What each optimiser keeps for a parameter.
+STATE = {
+    "sgd": ("momentum_buffer",),
+    "musgd": ("momentum_buffer", muon.BUFFER),
+    "adam": ("exp_avg", "exp_avg_sq"),
+    "adamw": ("exp_avg", "exp_avg_sq"),
+}
 
 
 def parameter_groups(model: nn.Module) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
@@ -27,21 +39,38 @@ def parameter_groups(model: nn.Module) -> tuple[list[Tensor], list[Tensor], list
     return biases, norms, weights
 
 
+def lr_factors(model: nn.Module, settings: Optimisation) -> dict[Tensor, float]:
+    """For the parameters that have a learning rate of their own."""
+    factors: dict[Tensor, float] = {}
+    if settings.backbone_lr_factor != 1:
+        backbones = [module for name, module in model.named_modules() if name.rpartition(".")[2] == "backbone"]
+        if not backbones:
+            raise InputError("backbone_lr_factor needs a model with a part named `backbone`, and this one has none.")
+        factors |= dict.fromkeys(backbones[0].parameters(), settings.backbone_lr_factor)
+    if settings.optimiser == "musgd":  # as in ultralytics
+        for head in model.modules():
+            if isinstance(head, DflHead):
+                factors |= dict.fromkeys(head.classes.parameters(), 3.0)
+    return factors
+
+
 def torch_optimiser(groups: list[dict[str, Any]], recipe: Recipe, fused: bool) -> torch.optim.Optimizer:
     """With its state, which exists from the start and never moves, so that a checkpoint can be copied straight in."""
     settings = recipe.optimisation
     optimiser: torch.optim.Optimizer
     if settings.optimiser == "sgd":
         optimiser = torch.optim.SGD(groups, settings.lr, settings.momentum, nesterov=True, fused=fused)
+    elif settings.optimiser == "musgd":
+        optimiser = muon.MuSgd(groups, settings.lr, settings.momentum, fused)
     else:
         adam = torch.optim.Adam if settings.optimiser == "adam" else torch.optim.AdamW
         optimiser = adam(groups, settings.lr, (settings.momentum, 0.999), weight_decay=0, fused=fused)
 
-    names = ("momentum_buffer",) if settings.optimiser == "sgd" else ("exp_avg", "exp_avg_sq")
+    names = STATE[settings.optimiser]
     for group in groups:
         for parameter in group["params"]:
             optimiser.state[parameter] = {name: torch.zeros_like(parameter) for name in names}
-            if settings.optimiser != "sgd":
+            if "exp_avg" in names:
                 optimiser.state[parameter]["step"] = torch.zeros((), device=parameter.device if fused else "cpu")
     return optimiser
 
@@ -88,12 +117,15 @@ class Optimiser:
         biases, norms, weights = parameter_groups(model)
         decay = settings.weight_decay * recipe.plan.batch * accumulation(recipe) / settings.nominal_batch
         freezes = {id(each) for name, each in model.named_parameters() if settings.frozen and name in loaded}
-        groups: list[dict[str, Any]] = [
-            {"params": own, "weight_decay": decay * (kind is weights), "is_bias": kind is biases, "freezes": is_loaded}
-            for is_loaded in (False, True)
-            for kind in (biases, norms, weights)
-            if (own := [each for each in kind if (id(each) in freezes) == is_loaded])
-        ]
+        factors = lr_factors(model, settings)
+        groups: list[dict[str, Any]] = []
+        for kind in (biases, norms, weights):
+            alike = defaultdict(list)
+            for parameter in kind:
+                alike[id(parameter) in freezes, factors.get(parameter, 1.0)].append(parameter)
+            shared = {"weight_decay": decay if kind is weights else 0.0, "is_bias": kind is biases}
+            for (is_loaded, factor), own in alike.items():
+                groups.append({"params": own, "freezes": is_loaded, "lr_factor": factor, **shared})
         self.inner = torch_optimiser(groups, recipe, fused)
         # A CUDA graph needs gradients that never move. A fixed weight has none, so the optimiser passes it over.
         for parameter in self.parameters:
@@ -109,9 +141,8 @@ class Optimiser:
         if self.pending < rates.accumulate:
             return
         for group in self.inner.param_groups:
-            group["lr"] = (
-                0.0 if rates.is_frozen and group["freezes"] else rates.bias_lr if group["is_bias"] else rates.lr
-            )
+            lr = rates.bias_lr if group["is_bias"] else rates.lr
+            group["lr"] = 0.0 if rates.is_frozen and group["freezes"] else lr * group["lr_factor"]
             if "momentum" in group:
                 group["momentum"] = rates.momentum
         self.scaler.unscale_(self.inner)

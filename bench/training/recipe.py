@@ -1,5 +1,6 @@
 """How to train, in small groups of values. The defaults are YOLOv5 v7.0's."""
 
+import math
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
@@ -15,6 +16,7 @@ Momentum = Annotated[float, Meta(ge=0.01, le=0.999)]
 Period = Annotated[float, Meta(ge=0.01, le=1)]  # as a share of the run
 BatchSize = Annotated[int, Meta(ge=1, le=4096)]
 Epochs = Annotated[int, Meta(ge=1, le=MOST)]
+SHORT_RUN = 10_000  # updates
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,17 @@ class Plan:
     batch: BatchSize = 16
     size: Annotated[int, Meta(ge=64, le=8192, multiple_of=32)] = 640
     patience: Epochs = 100
+    fitness: Literal["mixed", "map"] = "mixed"
     auto_anchor: bool = True
     precision: Literal["mixed", "full"] = "mixed"
 
 
 @dataclass(frozen=True)
 class Optimisation:
-    optimiser: Literal["sgd", "adam", "adamw"] = "sgd"
+    optimiser: Literal["sgd", "adam", "adamw", "musgd", "auto"] = "sgd"
     lr: Amount = 0.01
     final_lr_factor: Amount = 0.01
+    backbone_lr_factor: Amount = 1.0
     schedule: Literal["linear", "cosine", "steps"] = "linear"
     decay_every: Period = 0.3
     frozen: Annotated[float, Meta(ge=0, le=0.99)] = 0.0
@@ -66,6 +70,7 @@ class Augmentation:
     scale: Annotated[float, Meta(ge=0, le=0.95)] = 0.5
     translate: Annotated[float, Meta(ge=0, le=0.5)] = 0.1
     hue: Share = 0.015
+    hue_mode: Literal["scale", "shift"] = "scale"
     saturation: Share = 0.7
     value: Share = 0.4
     flip: Share = 0.5
@@ -123,23 +128,39 @@ class Recipe:
         """The values that are not defaults, of these keys or of those deciding the weights."""
         if keys is None:
             keys = self.keys_deciding_weights()
-        defaults = Recipe().values()
-        return {key: value for key, value in self.values().items() if key in keys and value != defaults.get(key)}
+        return {key: value for key, value in self.values().items() if key in keys and value != DEFAULTS.get(key)}
 
     def with_values(self, values: Mapping[str, Any], source: str = "user", reason: str = "") -> "Recipe":
         """A copy with some keys changed. Values may be text, as they come from a command line."""
-        recipe, defaults = self, Recipe().values()
-        group_of = {key: name for name, group in self.groups().items() for key in group}
+        recipe = self
         for key, value in values.items():
             if "." in key:  # its change checks it, when that is imported
                 origins = {**recipe.origins, key: Origin(source, reason)}
                 recipe = replace(recipe, options={**recipe.options, key: value}, origins=origins)
                 continue
-            if key not in group_of:
-                raise unknown("recipe key", key, group_of)
-            group = replace(getattr(recipe, group_of[key]), **{key: _parsed(key, value, defaults[key])})
-            recipe = replace(recipe, **{group_of[key]: group}, origins={**recipe.origins, key: Origin(source, reason)})
+            if key not in GROUP_OF:
+                raise unknown("recipe key", key, GROUP_OF)
+            group = replace(getattr(recipe, GROUP_OF[key]), **{key: _parsed(key, value, DEFAULTS[key])})
+            recipe = replace(recipe, **{GROUP_OF[key]: group}, origins={**recipe.origins, key: Origin(source, reason)})
         return recipe
+
+    def for_data(self, images: int, classes: int) -> "Recipe":
+        """With `optimiser=auto` replaced by what it stands for on this training set."""
+        if self.optimisation.optimiser != "auto":
+            return self
+        given = {key for key, origin in self.origins.items() if origin.source != "baseline"}
+        if "lr" in given:  # which ultralytics would ignore
+            return self.with_values({"optimiser": "sgd"}, "baseline", "auto, with a given lr")
+
+        plan = self.plan
+        updates = math.ceil(images / max(plan.batch, self.optimisation.nominal_batch)) * plan.epochs
+        chosen: dict[str, Any] = {"optimiser": "musgd"}
+        if updates <= SHORT_RUN:
+            chosen = {"optimiser": "adamw", "lr": round(0.01 / (4 + classes), 6), "momentum": 0.9}
+        chosen["warmup_bias_lr"] = 0
+        chosen["warmup_epochs"] = min(self.optimisation.warmup_epochs, plan.epochs - 1)
+        chosen = {key: value for key, value in chosen.items() if key == "optimiser" or key not in given}
+        return self.with_values(chosen, "baseline", f"auto, for {updates:,} updates")
 
     def with_settings(self, settings: Mapping[str, Setting]) -> "Recipe":
         recipe = self
@@ -158,6 +179,8 @@ class Recipe:
         return cls().with_settings(msgspec.convert(content, dict[str, Setting]))
 
 
+DEFAULTS = Recipe().values()
+GROUP_OF = {key: name for name, group in Recipe().groups().items() for key in group}
 TYPES = {each.name: each.type for name in Recipe().groups() for each in fields(getattr(Recipe(), name))}
 CHOICES = {key: get_args(kind) for key, kind in TYPES.items() if get_origin(kind) is Literal}
 

@@ -111,11 +111,12 @@ def test_empty_repeated_and_outside_boxes_are_not_trained_on():
 
 
 @given(st.tuples(*[st.integers(0, 255)] * 3), st.tuples(st.floats(0.9, 1.1), st.floats(0.3, 1.7), st.floats(0.6, 1.4)))
-def test_hsv_agrees_with_colorsys(colour, gain):
+@pytest.mark.parametrize("shift", [0.0, -0.3])
+def test_hsv_agrees_with_colorsys(shift, colour, gain):
     rgb = [channel / 255 for channel in colour]
     hue, saturation, value = np.multiply(colorsys.rgb_to_hsv(*rgb), gain)
-    ours = scale_hsv(torch.tensor(rgb).view(1, 3, 1, 1), torch.tensor([gain])).flatten().tolist()
-    assert ours == pytest.approx(colorsys.hsv_to_rgb(hue % 1, min(saturation, 1), min(value, 1)), abs=1e-4)
+    ours = scale_hsv(torch.tensor(rgb).view(1, 3, 1, 1), torch.tensor([[*gain, shift]])).flatten().tolist()
+    assert ours == pytest.approx(colorsys.hsv_to_rgb((hue + shift) % 1, min(saturation, 1), min(value, 1)), abs=1e-4)
 
 
 def test_padding_drops_no_target():

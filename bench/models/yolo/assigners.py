@@ -10,7 +10,7 @@ from bench.models.settings import LossSettings
 
 
 class Level(NamedTuple):
-    """One head's priors and predictions. Nothing here has a gradient."""
+    """One head's priors and predictions. As an assigner gets it, nothing here has a gradient."""
 
     stride: int
     anchors: Tensor  # (A, 2), in pixels
@@ -25,12 +25,25 @@ class Level(NamedTuple):
     def width(self) -> int:
         return self.logits.shape[2]
 
+    def detach(self) -> "Level":
+        return type(self)(self.stride, self.anchors, self.logits.detach(), self.decode)
+
+    def cells(self) -> Tensor:
+        """(H, W, 1, 2): each cell's column and row."""
+        rows, columns = (torch.arange(length, device=self.logits.device) for length in (self.height, self.width))
+        return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1).unsqueeze(2)
+
+    def points(self) -> Tensor:
+        """(H, W, A, 2): the priors' centres, in pixels."""
+        return ((self.cells() + 0.5) * self.stride).expand(-1, -1, len(self.anchors), -1)
+
+    def box_logits(self) -> Tensor:
+        return self.logits[..., :4]
+
     def boxes(self) -> Tensor:
         """(B, H, W, A, 4): the centres and sizes that are predicted, in pixels."""
-        rows, columns = (torch.arange(length, device=self.logits.device) for length in (self.height, self.width))
-        cell = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1).unsqueeze(2)
-        box = self.decode(self.logits[..., :4], self.anchors / self.stride)
-        return torch.cat([box[..., :2] + cell, box[..., 2:]], dim=-1) * self.stride
+        box = self.decode(self.box_logits(), self.anchors / self.stride)
+        return torch.cat([box[..., :2] + self.cells(), box[..., 2:]], dim=-1) * self.stride
 
     def scores(self) -> Tensor:
         """(B, H, W, A, classes)."""
@@ -49,6 +62,29 @@ class Candidates(NamedTuple):
     column: Tensor
     anchor: Tensor
     weight: Tensor
+    target: Tensor | None = None  # which target each place on the last axis stands for, if not simply each in turn
+
+    def answer_for(self, targets: Tensor) -> Tensor:
+        """The targets along the last axis."""
+        return targets if self.target is None else targets[self.target]
+
+    def within(self, level: Level, targets: Tensor) -> "Candidates":
+        """All on the map. Those that were not, and those of the padding, have no weight."""
+        row = self.row.clamp(0, level.height - 1)
+        column = self.column.clamp(0, level.width - 1)
+        counts = is_real(targets) & (row == self.row) & (column == self.column)
+        return Candidates(row, column, self.anchor, torch.where(counts, self.weight.detach().float(), 0.0))
+
+    def boxes_in_cells(self, level: Level, targets: Tensor) -> Tensor:
+        """(..., targets, 4): the targets' boxes, with centres measured from the corner of the candidate's cell."""
+        x, y = targets[:, 2] / level.stride, targets[:, 3] / level.stride
+        width, height = torch.where(is_real(targets).unsqueeze(1), targets[:, 4:] / level.stride, 1.0).unbind(1)
+        return torch.stack(torch.broadcast_tensors(x - self.column, y - self.row, width, height), dim=-1)
+
+
+def is_real(targets: Tensor) -> Tensor:
+    """The others are padding."""
+    return (targets[:, 4:] > 0).all(dim=1)
 
 
 # From the levels and the targets (T, 6): image, class, centre x, centre y, width, height, in pixels.
@@ -92,8 +128,7 @@ def rfla(
 
     # Where two targets want one prior, the first stage beats the second, and then the later target wins.
     turn = torch.arange(1, len(targets) + 1, device=targets.device)
-    is_real = (targets[:, 4:] > 0).all(dim=1) & (near > 0)
-    claims = torch.where(is_first, len(targets) + turn, is_second * turn) * is_real
+    claims = torch.where(is_first, len(targets) + turn, is_second * turn) * (is_real(targets) & (near > 0))
     chosen = []
     for (level, own), claim in zip(pairs, claims.split([len(each.weight) for each in candidates]), strict=True):
         index = level.flat_index(targets[:, 0].long(), own).masked_fill(claim == 0, 0)

@@ -1,4 +1,4 @@
-"""YOLOv5's backbone. Levels are numbered 2 to 5, as in P2 to P5."""
+"""A YOLO's backbone. Levels are numbered 2 to 5, as in P2 to P5."""
 
 from typing import TYPE_CHECKING
 
@@ -23,8 +23,9 @@ class Backbone(nn.Module):
             width = design.scaled_width(stage.channels)
             self.channels[level] = width
             self.strides[level] = self.strides[level - 1] * stage.stride
-            entry = stage.entry(self.channels[level - 1], width, stage.stride)
-            block = stage.block(width, width, design.scaled_repeats(stage.repeats))
+            entry_width = design.scaled_width(stage.entry_channels or stage.channels)
+            entry = stage.entry(self.channels[level - 1], entry_width, stage.stride)
+            block = stage.block(entry_width, width, design.scaled_repeats(stage.repeats))
             self.stages.append(nn.Sequential(entry, block))
         self.top = design.pyramid_top(self.channels[TOP])
         if design.top_before_block:

@@ -23,6 +23,13 @@ def decode_box(logits: Tensor, anchor: Tensor) -> Tensor:
     return torch.cat([doubled[..., :2] - 0.5, doubled[..., 2:] ** 2 * anchor], dim=-1)
 
 
+def boxes_and_scores(levels: Sequence[Level]) -> tuple[Tensor, Tensor]:
+    """Corner boxes (B, N, 4) in pixels and their scores (B, N, classes), in float32."""
+    centre, size = torch.cat([level.boxes().flatten(1, 3) for level in levels], dim=1).chunk(2, dim=-1)
+    scores = torch.cat([level.scores().flatten(1, 3) for level in levels], dim=1)
+    return torch.cat([centre - size / 2, centre + size / 2], dim=-1), scores
+
+
 def starting_bias(stride: int, classes: int) -> Tensor:
     """For one anchor's logits: about 8 objects in a 640 px image, of any class alike."""
     objectness = math.log(8 / (640 / stride) ** 2)
@@ -64,14 +71,8 @@ class YoloHead(nn.Module):
         return [output.permute(0, 2, 3, 1).unflatten(3, (ANCHORS_PER_LEVEL, -1)) for output in outputs]
 
     def predict(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """Corner boxes (B, N, 4) in pixels and their scores (B, N, classes), in float32."""
-        boxes, scores = [], []
-        for output, anchors, stride in zip(outputs, self.anchors, self.strides, strict=True):
-            level = Level(stride, anchors, output.float(), self.decode)
-            centre, size = level.boxes().flatten(1, 3).chunk(2, dim=-1)
-            boxes.append(torch.cat([centre - size / 2, centre + size / 2], dim=-1))
-            scores.append(level.scores().flatten(1, 3))
-        return torch.cat(boxes, dim=1), torch.cat(scores, dim=1)
+        heads = zip(self.strides, self.anchors, outputs, strict=True)
+        return boxes_and_scores([Level(stride, own, output.float(), self.decode) for stride, own, output in heads])
 
 
 class DecoupledBranch(nn.Module):

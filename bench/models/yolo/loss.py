@@ -24,14 +24,6 @@ def objectness_target(index: Tensor, positive: Tensor, quality: Tensor, priors: 
     return quality.new_zeros(priors).index_add(0, index, quality.flatten() * (last[index] == turn))
 
 
-def _within(level: Level, candidates: Candidates, is_real: Tensor) -> Candidates:
-    """All on the map. Those that were not, and those of the padding, have no weight."""
-    row = candidates.row.clamp(0, level.height - 1)
-    column = candidates.column.clamp(0, level.width - 1)
-    counts = is_real & (row == candidates.row) & (column == candidates.column)
-    return Candidates(row, column, candidates.anchor, torch.where(counts, candidates.weight.detach().float(), 0.0))
-
-
 class YoloLoss(nn.Module):
     progress: Tensor  # the share of the run's epochs that are done
 
@@ -73,8 +65,8 @@ class YoloLoss(nn.Module):
         return Loss((box + objectness + classes) * batch, {name: term.detach() for name, term in terms.items()})
 
     def _level(self, level: Level, output: Tensor, candidates: Candidates, balance: float, targets: Tensor) -> Tensor:
-        is_real = (targets[:, 4:] > 0).all(dim=1)
-        candidates = _within(level, candidates, is_real)
+        targets = candidates.answer_for(targets)
+        candidates = candidates.within(level, targets)
         index, weight = torch.broadcast_tensors(level.flat_index(targets[:, 0].long(), candidates), candidates.weight)
         positive = weight > 0
         total = weight.sum().clamp(min=EPS)
@@ -86,9 +78,7 @@ class YoloLoss(nn.Module):
 
         # Both boxes are in cells, with their centres measured from the corner of the candidate's.
         predicted = self.decode(logits[..., :4], (level.anchors / level.stride)[candidates.anchor])
-        x, y = targets[:, 2] / level.stride, targets[:, 3] / level.stride
-        width, height = torch.where(is_real.unsqueeze(1), targets[:, 4:] / level.stride, 1.0).unbind(1)
-        wanted = torch.stack(torch.broadcast_tensors(x - candidates.column, y - candidates.row, width, height), dim=-1)
+        wanted = candidates.boxes_in_cells(level, targets)
         pair = BoxPair(predicted, wanted, (level.width, level.height), level.stride, self.progress)
         similarity = self.box_loss(pair)
         box = ((1 - similarity) * weight).sum() / total

@@ -48,7 +48,7 @@ class Layout(NamedTuple):
     scale: Any  # (B, 1)
     centre: Any  # (B, 2): where the canvas's centre lands in the output
     flip: Any  # (B, 2)
-    hsv_gain: Any  # (B, 3)
+    hsv_gain: Any  # (B, 4): factors of hue, saturation and value, then the shift of hue in turns
     angle: Any  # (B,): by which the finished image is turned, in radians
 
 
@@ -71,11 +71,16 @@ def draw(samples: np.ndarray, sizes: np.ndarray, size: int, settings: Augmentati
         scale=rng.uniform(1 - settings.scale, 1 + settings.scale, (count, 1)).astype(np.float32),
         centre=(size * rng.uniform(0.5 - settings.translate, 0.5 + settings.translate, (count, 2))).astype(np.float32),
         flip=rng.random((count, 2)) < (settings.flip, settings.flip_vertical),
-        hsv_gain=(1 + rng.uniform(-1, 1, (count, 3)) * (settings.hue, settings.saturation, settings.value)).astype(
-            np.float32
-        ),
+        hsv_gain=_hsv_gains(count, settings, rng),
         angle=np.radians(turns(count, settings.rotate, rng)).astype(np.float32),
     )
+
+
+def _hsv_gains(count: int, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    hue, saturation, value = (rng.uniform(-1, 1, (count, 3)) * (settings.hue, settings.saturation, settings.value)).T
+    none = np.zeros(count)
+    stretch, shift = (none, hue) if settings.hue_mode == "shift" else (hue, none)
+    return np.column_stack([1 + stretch, 1 + saturation, 1 + value, shift]).astype(np.float32)
 
 
 def cropped(layout: Layout, size: int) -> tuple[Layout, np.ndarray]:
@@ -98,7 +103,7 @@ def packed(starts: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def unpacked(draws: Tensor) -> tuple[Tensor, Layout]:
-    starts, tiles, size, origin, scale, centre, flip, hsv_gain, angle = draws.split([4, 4, 8, 8, 1, 2, 2, 3, 1], dim=1)
+    starts, tiles, size, origin, scale, centre, flip, hsv_gain, angle = draws.split([4, 4, 8, 8, 1, 2, 2, 4, 1], dim=1)
     return starts.long(), Layout(
         tiles.long(),
         size.long().view(-1, 4, 2),

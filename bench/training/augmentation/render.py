@@ -62,15 +62,16 @@ def _source_index(starts: Tensor, layout: Layout, size: int, row: Tensor, column
 
 
 def scale_hsv(images: Tensor, gain: Tensor) -> Tensor:
-    """Multiply hue, saturation and value by each image's three gains. Hue wraps; the others clip."""
-    hue_gain, saturation_gain, value_gain = gain[:, :, None, None].unbind(1)
+    """Multiply hue, saturation and value by each image's three gains, and shift hue. Hue wraps; the others clip."""
+    hue_gain, saturation_gain, value_gain, hue_shift = gain[:, :, None, None].unbind(1)
     red, green, blue = images.unbind(1)
     value = torch.maximum(torch.maximum(red, green), blue)
     chroma = value - torch.minimum(torch.minimum(red, green), blue)
 
     # Hue is in sixths of a turn.
     from_others = torch.where(green == value, blue - red + 2 * chroma, red - green + 4 * chroma)
-    hue = _wrap(torch.where(red == value, green - blue, from_others).div_(chroma.clamp(min=1e-6))).mul_(hue_gain)
+    hue = _wrap(torch.where(red == value, green - blue, from_others).div_(chroma.clamp(min=1e-6)))
+    hue.mul_(hue_gain).add_(hue_shift, alpha=6)
     saturation = chroma.div_(value.clamp(min=1e-6)).mul_(saturation_gain).clamp_(max=1)
     value = value.mul_(value_gain).clamp_(max=1)
 

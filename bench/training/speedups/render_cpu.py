@@ -78,21 +78,20 @@ def _warp(canvas: np.ndarray, rows: tuple, columns: tuple, gain: np.ndarray, ima
         for x in range(len(image)):
             for c in range(3):
                 line[c, x] = by_pixel[left[x], c] + across[x] * (by_pixel[right[x], c] - by_pixel[left[x], c])
-        _scale_hsv(line[0], line[1], line[2], gain[0], gain[1], gain[2], image[y].reshape(-1))
+        _scale_hsv(line[0], line[1], line[2], gain, image[y].reshape(-1))
 
 
 @serial
-def _scale_hsv(
-    reds: np.ndarray, greens: np.ndarray, blues: np.ndarray, hue_gain: F, saturation_gain: F, gain: F, out: np.ndarray
-) -> None:
+def _scale_hsv(reds: np.ndarray, greens: np.ndarray, blues: np.ndarray, gain: np.ndarray, out: np.ndarray) -> None:
+    hue_gain, saturation_gain, value_gain, hue_shift = gain[0], gain[1], gain[2], F(6) * gain[3]
     for x in range(len(reds)):
         red, green, blue = reds[x], greens[x], blues[x]
         value = max(red, green, blue)
         chroma = value - min(red, green, blue)
         from_others = blue - red + F(2) * chroma if green == value else red - green + F(4) * chroma
-        hue = _wrap((green - blue if red == value else from_others) / max(chroma, F(1e-6))) * hue_gain
+        hue = _wrap((green - blue if red == value else from_others) / max(chroma, F(1e-6))) * hue_gain + hue_shift
         saturation = min(chroma / max(value, F(1e-6)) * saturation_gain, F(1))
-        value = min(value * gain, F(1))
+        value = min(value * value_gain, F(1))
         for c in range(3):
             fade = min(max(abs(_wrap(hue + F(3 - 2 * c)) - F(3)) - F(1), F(0)), F(1))
             out[3 * x + c] = value - fade * saturation * value

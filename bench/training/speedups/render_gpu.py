@@ -37,9 +37,9 @@ def _render(pixels, starts, tile_size, tile_origin, scale, centre, flip, hsv_gai
     chroma = value - tl.minimum(tl.minimum(red, green), blue)
     from_others = tl.where(green == value, blue - red + 2 * chroma, red - green + 4 * chroma)
     hue = _wrap(tl.where(red == value, green - blue, from_others) / tl.maximum(chroma, 1e-6))
-    hue *= tl.load(hsv_gain + 3 * n)
-    saturation = tl.minimum(chroma / tl.maximum(value, 1e-6) * tl.load(hsv_gain + 3 * n + 1), 1.0)
-    value = tl.minimum(value * tl.load(hsv_gain + 3 * n + 2), 1.0)
+    hue = hue * tl.load(hsv_gain + 4 * n) + 6 * tl.load(hsv_gain + 4 * n + 3)
+    saturation = tl.minimum(chroma / tl.maximum(value, 1e-6) * tl.load(hsv_gain + 4 * n + 1), 1.0)
+    value = tl.minimum(value * tl.load(hsv_gain + 4 * n + 2), 1.0)
 
     place = images + 3 * (n.to(tl.int64) * size * size + output)
     for c in tl.static_range(3):
