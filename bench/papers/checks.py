@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from bench.errors import InputError, unknown
-from bench.models.registry import Registry
+from bench.models.registry import BUILT_IN, Registry
 from bench.papers.figures import FIGURES
 from bench.papers.metrics import COSTS, OF_DATA, PRIMARY_METRICS, metric_named
 from bench.papers.paper import (
@@ -41,6 +41,9 @@ def check(paper: Paper, registry: Registry) -> None:
             _require_known("primary metric", paper.primary_metric, PRIMARY_METRICS)
         with at("data"):
             _check_dataset(paper, paper.data)
+        for name in paper.names:
+            with at("names", name):
+                _require_free(name, registry)
         for label in paper.file.rows:
             with at("rows", label):
                 _check_row(paper, label, registry)
@@ -90,6 +93,12 @@ def _require_known(kind: str, name: str, known: Collection[str]) -> None:
         raise unknown(kind, name, known)
 
 
+def _require_free(name: str, registry: Registry) -> None:
+    is_a_paper = any(model.startswith(f"{name}:") for model in registry.models)
+    if is_a_paper or name in BUILT_IN.models:
+        raise InputError(f"The name {name!r} is taken. Choose another.")
+
+
 def _check_dataset(paper: Paper, name: str) -> None:
     if name:
         from bench.data import catalogue
@@ -101,6 +110,11 @@ def _check_row(paper: Paper, label: str, registry: Registry) -> None:
     entry = paper.file.rows[label]
     place: Keys = ()
     if isinstance(entry, RowEntry):
+        if entry.format:
+            from bench.data.export import WRITERS
+
+            with at("format"):
+                _require_known("format", entry.format, WRITERS)
         if entry.base and entry.base not in paper.bases:
             with at("base"):
                 registry.spell_out(entry.base)

@@ -18,6 +18,7 @@ from bench.models.registry import BUILT_IN, Baseline, Registry
 from bench.papers.checks import check
 from bench.papers.paper import Paper
 from bench.papers.reading import check_name, read_paper
+from bench.papers.row_recipes import paper_naming, stated_for
 from bench.progress import note
 from bench.training.recipe import Recipe, Setting
 from bench.workspace import PAPER_FILE, Location, Workspace
@@ -85,13 +86,13 @@ class Library:
                 baselines[f"{name}.{base}"] = Baseline(path, family=path.partition(":")[0], recipe={})
                 models[f"{name}.{base}"] = [f"{name}.{base}"]
             changes |= {f"{name}.{change}": path for change, path in paper.changes.items()}
-            models[name] = paper.models[paper.full_model].split("+")
-            models |= {f"{name}:{label}": model.split("+") for label, model in paper.models.items()}
+            own = paper.models
+            models |= {model: own[label].split("+") for model, label in paper.model_names.items()}
         return Registry(baselines, changes, models)
 
     def paper_of(self, model: str) -> Paper | None:
         """The paper that a name such as `fmcm-yolo:B+eiou` starts with."""
-        return self.papers.get(model.split("+")[0].partition(":")[0])
+        return paper_naming(model, self.papers)
 
     def stated_recipe(self, model: str) -> dict[str, Setting]:
         """What a paper's recipe, and that of the row, give to the model of this name."""
@@ -99,7 +100,7 @@ class Library:
         paper = self.paper_of(model)
         if paper is None:
             return {}
-        return paper.recipe | paper.row_named(model).recipe
+        return stated_for(paper, paper.row_named(model), self.papers, self.registry)
 
     def stated_options(self, model: str) -> dict[str, Any]:
         stated = self.registry.with_full_keys(self.stated_recipe(model))

@@ -69,6 +69,9 @@ class RowEntry(Struct, omit_defaults=True):
     recipe: dict[str, Stated | Scalar | list[Any] | None] = {}
     of: str | None = None
     iou: float | None = None
+    function: str | None = None
+    arguments: dict[str, Any] | None = None
+    format: str | None = None
 
 
 class SweepEntry(Struct):
@@ -89,6 +92,7 @@ class _Sections(Struct, kw_only=True):
     states_the_defaults: bool = False
     bases: dict[str, str] = {}
     changes: dict[str, str] = {}
+    names: dict[str, str] = {}  # for a model, besides the paper's own name; each stands for a row
     guesses: dict[str, str] = {}
     tables: dict[str, TableLayout] = {}
     plots: dict[str, PlotLayout | None] = {}
@@ -106,13 +110,38 @@ class PaperFile(_Sections, kw_only=True):
     sweeps: dict[str, SweepEntry | list[Scalar]] = {}
 
 
+class Function(Struct, frozen=True):
+    """A user's function that trains a row in another framework."""
+
+    path: str  # as `module:NAME`
+    arguments: dict[str, Any]
+    format: str  # in which it is given the data
+
+    @property
+    def call(self) -> str:
+        """As a table shows it."""
+        arguments = ", ".join(f"{key}={value}" for key, value in self.arguments.items())
+        return f"{self.path.partition(':')[2]}({arguments})"
+
+
 class Row(Struct, frozen=True):
-    model: str | None  # its baseline and changes; None for a competitor whose predictions a user may attach
+    model: str | None  # its baseline and changes; None where bench builds no model
     changes: list[str] = []  # as a table shows them
     recipe: dict[str, Setting] = {}  # where it departs from the paper's
     of: str | None = None  # the row whose runs it scores in another way
     iou: float | None = None  # that a hit needs, in place of the protocol's
     swept: str | None = None  # the recipe key or option of which it shows one value
+    function: Function | None = None
+    is_competitor: bool = False  # predictions may be attached to it, and then take the place of training
+
+    @property
+    def has_own_model(self) -> bool:
+        """Whether bench builds and trains a model for it."""
+        return self.model is not None and self.of is None
+
+    @property
+    def has_own_runs(self) -> bool:
+        return self.has_own_model or self.function is not None
 
 
 class Sweep(Struct):
@@ -134,13 +163,25 @@ class Paper(_Sections, kw_only=True):
 
     @property
     def models(self) -> dict[str, str]:
-        """Those of the rows that have runs of their own."""
-        return {label: row.model for label, row in self.rows.items() if row.model and not row.of}
+        """By row, those that bench trains."""
+        return {label: str(row.model) for label, row in self.rows.items() if row.has_own_model}
+
+    @property
+    def trainable_rows(self) -> list[str]:
+        """Those that bench or a function trains."""
+        return [label for label, row in self.rows.items() if row.has_own_runs]
+
+    @property
+    def model_names(self) -> dict[str, str]:
+        """The row for which each of the paper's names of a model stands."""
+        rows = {self.name: self.full_model, **self.names}
+        rows |= {f"{self.name}:{label}": label for label in self.rows}
+        return {name: label for name, label in rows.items() if self.rows[label].has_own_model}
 
     def row_named(self, model: str) -> Row:
         """That of a name such as `fmcm-yolo:B+eiou`, or else the full model."""
-        label = model.split("+")[0].partition(":")[2]
-        return self.rows[label or self.full_model]
+        name = model.split("+")[0]
+        return self.rows[self.model_names.get(name, self.full_model)]
 
     @property
     def datasets(self) -> list[str]:

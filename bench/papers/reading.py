@@ -9,11 +9,12 @@ from msgspec.structs import asdict, replace
 
 from bench.errors import InputError, unknown
 from bench.files import read_yaml
-from bench.papers.paper import Paper, PaperFile, Row, RowEntry, Scalar, Sweep, SweepEntry, TableLayout
+from bench.papers.paper import Function, Paper, PaperFile, Row, RowEntry, Scalar, Sweep, SweepEntry, TableLayout
 from bench.papers.slips import Slip, at, located_in, typed
 from bench.training.recipe import Setting
 
 WORDS = ("title", "citation", "full_model", "competitors", "of", "row", "over")  # text, even if it reads No or 2024
+DEFAULT_FORMAT = "yolo"
 MOST_VALUES = 100  # of a sweep
 
 
@@ -52,16 +53,22 @@ def paper_of(name: str, file: PaperFile, path: Path | None = None, package: str 
 
     for label, entry in file.rows.items():
         with at("rows", label):
-            paper.rows[label] = _row(paper, entry)
+            paper.rows[label] = _row(paper, entry, package)
     with at("full_model"):
         _require_own_runs(paper, file.full_model)
+    for model, label in file.names.items():
+        with at("names", model):
+            check_name(model, "model")
+            if label not in paper.models:
+                raise unknown("row with a model", label, paper.models)
     for key, sweep in file.sweeps.items():
         with at("sweeps", key):
             _add_sweep(paper, key, sweep if isinstance(sweep, SweepEntry) else SweepEntry(sweep))
+    with at("competitors"):
+        refuse_repeats(file.competitors)
     for index, label in enumerate(file.competitors):
-        if label in paper.rows:
-            raise Slip(("competitors", index), f"{label!r} is repeated among the rows and the competitors. Keep one.")
-        paper.rows[label] = Row(None)
+        with at("competitors", index):
+            paper.rows[label] = _competitor(paper, label)
     return paper
 
 
@@ -72,11 +79,14 @@ def option_key(paper: Paper, key: str) -> str:
 
 
 def _import_paths(paths: dict[str, str], package: str) -> dict[str, str]:
+    return {name: _import_path(name, path, package) for name, path in paths.items()}
+
+
+def _import_path(key: str, path: str, package: str) -> str:
     """A module may be named from the paper's own folder, as in `.blocks:GATE`."""
-    for name, path in paths.items():
-        if not re.fullmatch(r"(\.[\w-]*|[\w-]+)(\.[\w-]+)*:\w+", path):
-            raise Slip((name,), f"Write a module and a name in it, as in .blocks:GATE, in place of {path!r}.")
-    return {name: package + path if path.startswith(".") else path for name, path in paths.items()}
+    if not re.fullmatch(r"(\.[\w-]*|[\w-]+)(\.[\w-]+)*:\w+", path):
+        raise Slip((key,), f"Write a module and a name in it, as in .blocks:GATE, in place of {path!r}.")
+    return package + path if path.startswith(".") else path
 
 
 def _full_name(paper: Paper, name: str, own: Mapping[str, str]) -> str:
@@ -98,9 +108,25 @@ def _require_own_runs(paper: Paper, label: str) -> None:
         raise InputError(f"{label!r} has no runs of its own. Name a row that has, such as {other!r}.")
 
 
-def _row(paper: Paper, entry: RowEntry | list[str] | None) -> Row:
+def _competitor(paper: Paper, label: str) -> Row:
+    """One that is also among the rows is trained, until predictions are attached to it."""
+    if label not in paper.rows:
+        return Row(None, is_competitor=True)
+    if label == paper.full_model:
+        raise InputError(f"{label!r} is the full model, and cannot be a competitor too. Keep one.")
+    _require_own_runs(paper, label)
+    if rescorers := [other for other, row in paper.rows.items() if row.of == label]:
+        raise InputError(f"{rescorers[0]!r} scores the runs of {label!r}, and attached predictions have none.")
+    return replace(paper.rows[label], is_competitor=True)
+
+
+def _row(paper: Paper, entry: RowEntry | list[str] | None, package: str) -> Row:
     if not isinstance(entry, RowEntry):
         entry = RowEntry(changes=entry)
+    if entry.function is not None:
+        return _function_row(paper, entry, _import_path("function", entry.function, package))
+    if key := _first_given(entry, "arguments", "format"):
+        raise Slip((key,), f"Only a row that a function trains has {key!r}. Add 'function: .module:NAME'.")
     if entry.of is not None:
         return _rescored_row(paper, entry, entry.of)
     if entry.iou is not None:
@@ -114,15 +140,29 @@ def _row(paper: Paper, entry: RowEntry | list[str] | None) -> Row:
     return Row("+".join(parts), shown, _settings(paper, entry.recipe))
 
 
+def _first_given(entry: RowEntry, *keys: str) -> str | None:
+    return next((key for key in keys if getattr(entry, key) is not None), None)
+
+
+def _function_row(paper: Paper, entry: RowEntry, path: str) -> Row:
+    if key := _first_given(entry, "base", "changes", "of", "iou"):
+        raise Slip((key,), f"A function trains this row, and builds its model. Remove {key!r} or 'function'.")
+    if "weights" in entry.recipe:
+        raise Slip(("recipe", "weights"), "A function loads its own starting weights. Name them under 'arguments'.")
+    function = Function(path, entry.arguments or {}, entry.format or DEFAULT_FORMAT)
+    return Row(None, recipe=_settings(paper, entry.recipe), function=function)
+
+
 def _rescored_row(paper: Paper, entry: RowEntry, of: str) -> Row:
-    if entry.base is not None or entry.changes is not None:
-        key = "changes" if entry.base is None else "base"
+    if key := _first_given(entry, "base", "changes"):
         raise Slip((key,), f"This row scores the runs of {of!r}, and so has its model. Remove {key!r} or 'of'.")
     if of not in paper.rows:
         raise Slip(("of",), str(unknown("earlier row", of, paper.rows)))
     if entry.iou is not None and not 0 < entry.iou <= 1:
         raise Slip(("iou",), f"The iou must be above 0 and at most 1, not {entry.iou!r}.")
     row = paper.rows[of]
+    if row.function:
+        raise Slip(("of",), f"A function trains {of!r}, and bench cannot predict again with its model.")
     return replace(row, recipe=row.recipe | _settings(paper, entry.recipe), of=of, iou=entry.iou)
 
 

@@ -6,7 +6,7 @@ from bench.errors import InputError
 from bench.papers.library import Library
 from bench.studies.results_format import Result, RowResults
 from bench.training.record import Code
-from bench.training.runs import ENGINE_VERSION, Run, is_current
+from bench.training.runs import Run, engine_for, is_current
 
 
 def outdated_rows(rows: dict[str, RowResults], runs_folder: Path, library: Library) -> set[str]:
@@ -39,7 +39,10 @@ def _origin_of(result: Result, runs_folder: Path, library: Library) -> tuple[str
 
 def _may_be_current(model: str, engine: int, code: Code | None, library: Library) -> bool:
     """Code that is absent from this workspace has not been seen to change."""
-    needed = {part.partition(".")[0] for part in model.split("+") if "." in part}
+    if code and code.external:
+        needed = {code.external.paper}
+    else:
+        needed = {part.partition(".")[0] for part in model.split("+") if "." in part}
     if needed <= library.papers.keys():
         return is_current(model, engine, code, library)
-    return engine == ENGINE_VERSION
+    return engine == engine_for(code)

@@ -4,8 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from bench.external import Cost
 from bench.models.fingerprint import Sources
 from bench.papers.library import Library
+from bench.training.external.code import External, has_changed
 from bench.training.recipe import Setting
 
 FORMAT = 2
@@ -22,7 +24,7 @@ class TrainingData(Struct):
     conversion: Any = None  # as `Conversion.to_json` gives it
 
 
-class Identity(Struct):
+class Identity(Struct, omit_defaults=True):
     """All that decides a run's weights. Its digest is the run's key."""
 
     engine: int
@@ -32,25 +34,30 @@ class Identity(Struct):
     val: str
     seed: int
     start: str
+    scored: str = ""  # the images on which another framework predicts, as it ends its training
 
 
-class Code(Struct):
+class Code(Struct, omit_defaults=True):
     """Enough to tell later whether the code of a run's model has changed."""
 
     roots: list[str]
     without_methods: list[str]
     digest: str
     changes: list[str]
+    external: External | None = None  # where a function trains in another framework
 
     @classmethod
-    def of(cls, sources: Sources, changes: list[str], library: Library) -> "Code":
+    def of(cls, sources: Sources, changes: list[str], library: Library, external: External | None = None) -> "Code":
         roots = library.to_stored(sources.roots)
-        return cls(roots, sources.without_methods, sources.digest, library.to_stored(changes))
+        return cls(roots, sources.without_methods, sources.digest, library.to_stored(changes), external)
 
     def is_unchanged(self, model: str, library: Library) -> bool:
+        sources = Sources(library.from_stored(self.roots), self.without_methods, self.digest)
+        if self.external:
+            return not has_changed(sources, self.external, library)
         if library.registry.paper_changes(model) != library.from_stored(self.changes):
             return False
-        return Sources(library.from_stored(self.roots), self.without_methods, self.digest).are_unchanged()
+        return sources.are_unchanged()
 
 
 class Environment(Struct):
@@ -86,8 +93,9 @@ class Finished(Started, kw_only=True):
     share_loaded: float = 0.0
     too_small: str | None = None
     environment: Environment
-    best_epoch: int
+    best_epoch: int | None  # another framework tells neither this nor its history
     history: list[Epoch]
+    cost: Cost | None = None  # as another framework states it
 
 
 def implied_options(facts: Started) -> dict[str, Setting]:

@@ -15,6 +15,7 @@ from bench.files import read_text
 from bench.models.registry import as_trained
 from bench.papers.library import Library
 from bench.papers.paper import Row
+from bench.papers.row_recipes import stated_for
 from bench.phrases import error_message
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
@@ -24,8 +25,10 @@ from bench.workspace import Location, Workspace
 
 # Part of every run's key. Raise it whenever the same recipe would give other weights; the golden tests insist.
 ENGINE_VERSION = 5
+EXTERNAL_VERSION = 1  # the same for another framework's run. Raise it when its function would be given other data
 RECORD, WEIGHTS, CHECKPOINT = "run.json", "weights.safetensors", "checkpoint.safetensors"
 LOCK, LOG, FAILED = ".lock", "log.txt", "failed.txt"
+WORK = "work"  # the folder in which another framework trains
 TRAINED_ON = "trained-on.txt"  # the checksum of each training image
 OUTLINE = ("width", "size", "batch", "epochs")  # the recipe's values by which runs most often differ
 
@@ -95,7 +98,11 @@ class Run:
 
 def is_current(model: str, engine: int, code: Code | None, library: Library) -> bool:
     """Whether today's engine and today's code of the model trained a run."""
-    return engine == ENGINE_VERSION and code is not None and code.is_unchanged(model, library)
+    return engine == engine_for(code) and code is not None and code.is_unchanged(model, library)
+
+
+def engine_for(code: Code | None) -> int:
+    return EXTERNAL_VERSION if code and code.external else ENGINE_VERSION
 
 
 def _read(folder: Path) -> tuple[Started, dict[str, Any]]:
@@ -156,6 +163,18 @@ def find_run(name: Location, workspace: Location = ".") -> Run:
     )
 
 
+def run_with_weights(run: Run | Location, workspace: Location = ".") -> Run:
+    """A run, or the one that `find_run` finds by this name, whose model bench can load."""
+    if not isinstance(run, Run):
+        run = find_run(run, workspace)
+    if run.facts.code and run.facts.code.external:
+        raise InputError(
+            f"Another framework trained the run {run.folder.name}, so bench cannot load its model. "
+            f"Its files are in {run.folder / WORK}, and 'bench score DATASET {run.folder}' scores its predictions."
+        )
+    return run
+
+
 def _matching(name: str, workspace: Location) -> list[Run]:
     library = Library.open(workspace)
     if (Path(name) / RECORD).is_file():
@@ -175,12 +194,12 @@ def _within_sweeps(runs: list[Run], name: str, library: Library) -> list[Run]:
         return runs
 
     def value_in(row: Row, key: str) -> Any:
-        return library.recipe(name, paper.recipe | row.recipe).values().get(key)
+        return library.recipe(name, stated_for(paper, row, library.papers, library.registry)).values().get(key)
 
     own = paper.row_named(name)
     unwanted = []
     for row in paper.rows.values():
-        if row.swept is None:
+        if row.swept is None or row.function:
             continue
         (key,) = library.registry.with_full_keys({row.swept: None})
         value = value_in(row, key)

@@ -1,0 +1,35 @@
+"""Which of a paper's recipe values reach one of its rows."""
+
+from collections.abc import Mapping
+
+from bench.models.registry import Registry
+from bench.papers.paper import Paper, Row
+from bench.training.recipe import Setting
+
+
+def paper_naming(model: str, papers: Mapping[str, Paper]) -> Paper | None:
+    name = model.split("+")[0]
+    return next((paper for paper in papers.values() if name in paper.model_names), None)
+
+
+def stated_for(paper: Paper, row: Row, papers: Mapping[str, Paper], registry: Registry) -> dict[str, Setting]:
+    """The row's own values, over the paper's. Whatever neither states is left to the row's own family."""
+    common = paper.recipe
+    if not is_of_family(row, paper.base, registry):
+        common = {key: setting for key, setting in common.items() if key != "weights" and setting.source != "baseline"}
+    borrowed = _borrowed_options(row.model, papers, registry) if row.model else {}
+    return borrowed | registry.with_full_keys(common) | registry.with_full_keys(row.recipe)
+
+
+def is_of_family(row: Row, model: str, registry: Registry) -> bool:
+    return row.model is not None and registry.baseline_of(row.model).family == registry.baseline_of(model).family
+
+
+def _borrowed_options(model: str, papers: Mapping[str, Paper], registry: Registry) -> dict[str, Setting]:
+    """Another paper's model comes with the options of its changes, but not with that paper's way of training."""
+    source = paper_naming(model, papers)
+    if source is None or model.split("+")[0] in registry.baselines:
+        return {}
+    stated = stated_for(source, source.row_named(model), papers, registry)
+    changes = registry.spell_out(model).split("+")
+    return {key: setting for key, setting in stated.items() if key.rpartition(".")[0] in changes}

@@ -1,0 +1,1 @@
+"""Runs that a function of the user's trains in another framework."""
