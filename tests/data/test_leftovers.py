@@ -1,11 +1,13 @@
 """Folders as people keep them: with conversions, copies, other tools' lists and old descriptions beside the labels."""
 
+import cProfile
 import json
+import shutil
 
 import pytest
 
 from bench import InputError, audit_data, load_dataset
-from bench.data.formats import folder
+from bench.data.formats import folder, recognise
 from tests.data import writers
 from tests.data.test_layouts import LINE, VAN, faults, in_a_workspace, names, said, voc, yolo  # noqa: F401
 from tests.data.writers import CAR, content_of, picture, put
@@ -217,6 +219,62 @@ def test_a_sequence_that_is_wholly_absent_takes_no_frame_of_another(tmp_path, ab
     with pytest.raises(InputError, match=r"val.txt, line 1: .* both lead to .*one of them is absent"):
         load_dataset(listed)
     assert "one of them is absent" in load_dataset(coco).images[1].fault
+
+
+def sequences_with_gaps(root, count, labels, absent):
+    """Every other sequence lacks the `absent` of its two frames. Returns the frames that are here."""
+    frames = [(f"s{sequence:02}", frame) for sequence in range(count) for frame in (1, 2)]
+    gone = {(f"s{sequence:02}", frame) for sequence in range(1, count, 2) for frame in absent}
+    if labels == "coco":
+        put(root / "all.json", writers.coco({f"{name}/rgb/{frame}.png": [CAR] for name, frame in frames}, ["car"]))
+    for name, frame in frames:
+        if labels == "coco for each":
+            put(root / name / "labels.json", writers.coco({"rgb/1.png": [CAR], "rgb/2.png": [CAR]}, ["car"]))
+        elif labels != "coco":
+            put(root / f"{name}/gt/{frame}.xml", writers.voc([CAR]))
+    if labels == "listed voc":
+        put(root / "train.txt", "".join(f"/old/{name}/rgb/{frame}.png\n" for name, frame in frames))
+    return [picture(root / f"{name}/rgb/{frame}.png") for name, frame in frames if (name, frame) not in gone]
+
+
+@pytest.mark.parametrize("absent", [[2], [1, 2]])
+@pytest.mark.parametrize("labels", ["coco", "coco for each", "voc", "listed voc"])
+def test_absent_frames_cost_no_search_of_every_sequence(tmp_path, labels, absent):
+    calls = []
+    for count in (20, 80):
+        present = sequences_with_gaps(tmp_path / str(count), count, labels, absent)
+        with cProfile.Profile() as profile:
+            dataset = recognise.examine(tmp_path / str(count))
+        calls.append(sum(entry.callcount for entry in profile.getstats()))
+        assert [image.path for image in dataset.images if not image.fault] == present
+    assert calls[1] < 4.4 * calls[0]
+
+
+@pytest.mark.parametrize("stated", [None, "images", "JPEGImages"])
+@pytest.mark.parametrize("duplicate", [shutil.copytree, lambda old, new: new.symlink_to(old.name)])
+def test_a_link_to_the_images_or_a_copy_of_them_is_read_once(tmp_path, duplicate, stated):
+    lists(voc(tmp_path, "a", "b"), train="a", val="b")
+    splits = stated and {"train": stated}
+    expected = content_of(load_dataset(tmp_path, splits=stated and {"train": "JPEGImages"}))
+    duplicate(tmp_path / "JPEGImages", tmp_path / "images")
+    duplicate(tmp_path / "Annotations", tmp_path / "labels")
+    assert content_of(load_dataset(tmp_path, splits=splits)) == expected
+
+
+def test_a_list_may_name_the_images_through_a_link(tmp_path):
+    (voc(tmp_path, "a", "b") / "images").symlink_to("JPEGImages")
+    put(tmp_path / "train.txt", "./images/a.png")
+    put(tmp_path / "val.txt", str(tmp_path / "images/b.png"))
+    assert [(split, boxes) for split, _, boxes in content_of(load_dataset(tmp_path))] == [
+        ("train", [CAR]),
+        ("val", [CAR]),
+    ]
+
+
+def test_another_image_of_the_same_name_is_no_copy(tmp_path):
+    picture(voc(tmp_path, "a") / "images/a.png", shade=255)
+    with pytest.raises(InputError, match="would share one label file"):
+        load_dataset(tmp_path)
 
 
 def test_many_tasks_whose_frames_have_the_same_name(tmp_path):

@@ -91,9 +91,10 @@ def _read(folder: Folder, format: str, found: LabelFiles, stated: Description) -
         how = "" if stated.format else f". {HOW_TO_STATE_FORMAT}"
         reading.pass_over(f"The {format} labels are read, and those in {other} format are not{how}", found[other])
     if stated.labels:
-        elsewhere = [path for path in reading.label_files if not path.is_relative_to(stated.labels)]
+        inside = folder.files_in([stated.labels])
+        elsewhere = [path for path in reading.label_files if path not in inside]
         reading.pass_over(f"Label files outside {stated.labels} are passed over", elsewhere)
-        reading.label_files = [path for path in reading.label_files if path.is_relative_to(stated.labels)]
+        reading.label_files = [path for path in reading.label_files if path in inside]
 
     dataset = Dataset("", (), (), Boxes.of([], [], []))
     if format in FILE_READERS:

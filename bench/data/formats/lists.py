@@ -106,10 +106,7 @@ def _one_for_each_split(lists: list[Path], reading: Reading, absent: list[Path],
 def listed_images(
     path: Path, split: str, folder: Folder, absent: list[Path], faults: list[str], claims: Claims | None = None
 ) -> list[Path]:
-    absent_by_name = defaultdict(list)
-    for each in absent:
-        absent_by_name[each.stem].append(each)
-        absent_by_name[f"{each.parent.name}/{each.stem}"].append(each)
+    absent_by_name = _by_name(absent, split, folder)
     found = []
     for number, line in read_lines(path):
         try:
@@ -125,9 +122,17 @@ def listed_images(
         name = Path(first_cell(line).replace("\\", "/"))
         keys = (f"{name.parent.name}/{name.name}", f"{name.parent.name}/{name.stem}", name.name, name.stem)
         stand_ins = next(filter(None, map(absent_by_name.get, keys)), [])
-        stand_ins = narrowed(stand_ins, lambda each: folder.place(each).split == split)
         if len(stand_ins) == 1:
             found += stand_ins
         else:
             faults.append(f"{path}, line {number}: {line!r:.200} is not an image below {folder.root}.")
     return found
+
+
+def _by_name(absent: list[Path], split: str, folder: Folder) -> dict[str, list[Path]]:
+    """Each under its stem, with and without its folder. Of several, those in the split's folder count."""
+    found = defaultdict(list)
+    for path in absent:
+        found[path.stem].append(path)
+        found[f"{path.parent.name}/{path.stem}"].append(path)
+    return {name: narrowed(paths, lambda path: folder.place(path).split == split) for name, paths in found.items()}

@@ -102,7 +102,7 @@ class _ImageFinder:
 
     def __init__(self, reading: Reading) -> None:
         folder = self.folder = reading.folder
-        self.stated = set(reading.description.places)
+        self.stated = folder.files_in(reading.description.places)
         places = {folder.place(path) for path in folder.images if folder.is_photograph(path)}
         self.parallel = {place.shared for place in places}
         self.places_with: dict[str, list[Place]] = defaultdict(list)  # by the name of any of their folders
@@ -116,6 +116,7 @@ class _ImageFinder:
                 self.label_folders[shared] = path.parent
         # Every sequence may have a frame of one name, so no search is made twice.
         self._elsewhere = cache(self._search_elsewhere)
+        self._anywhere = cache(self._search_anywhere)
         self._nearest = cache(self._search_nearest)
 
     def own_labels(self, image: Path) -> Path | None:
@@ -138,10 +139,27 @@ class _ImageFinder:
     def _search_elsewhere(self, stem: str, place: Place) -> list[Path]:
         folder = self.folder
         named = [path for shared in self._nearest(place) for path in folder.named(stem, shared)]
-        named = named or [path for path in folder.named(stem) if _may_pair(place, folder.place(path))]
-        named = self._best(named, stem, place)
+        if named:
+            named = self._best(named, stem, place)
+        elif sequence := self._sequence_without(stem, place):
+            others = tuple(name for name in place.shared if name != sequence)
+            named = self._anywhere(stem, place._replace(shared=others))
+            return named if len(named) == 1 else []  # several are the frames of other sequences
+        else:
+            named = self._anywhere(stem, place)
         are_taken = len(named) > 1 and all(map(self.own_labels, named))  # so these labels are for an absent image
         return [] if are_taken else named
+
+    def _sequence_without(self, stem: str, place: Place) -> str | None:
+        """The rarest name among the labels' folders, if no image folder of that name has the frame."""
+        rarest = min(place.shared, key=lambda name: len(self.places_with[name]), default=None)
+        if rarest and not any(self.folder.named(stem, other.shared) for other in self.places_with[rarest]):
+            return rarest
+        return None
+
+    def _search_anywhere(self, stem: str, place: Place) -> list[Path]:
+        named = [path for path in self.folder.named(stem) if _may_pair(place, self.folder.place(path))]
+        return self._best(named, stem, place)
 
     def _search_nearest(self, place: Place) -> set[Folders]:
         sharing = min((self.places_with[name] for name in place.shared), key=len, default=[])
@@ -152,7 +170,7 @@ class _ImageFinder:
         if len(named) < 2:
             return named
         named = narrowed(sorted(named), lambda path: path.stem == stem)
-        named = narrowed(named, lambda path: not self.stated.isdisjoint(path.parents))
+        named = narrowed(named, lambda path: path in self.stated)
         named = narrowed(named, self.folder.is_photograph)
         return narrowed(named, lambda path: _likeness(place, self.folder.place(path)))
 

@@ -19,7 +19,10 @@ OTHER_IMAGES = (".avif", ".dng", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".mp
 class Reading(Findings):
     def __init__(self, folder: Folder, format: str, label_files: list[Path], description: Description) -> None:
         super().__init__()
-        self.folder, self.format, self.label_files, self.description = folder, format, label_files, description
+        self.folder = folder
+        self.format = format
+        self.label_files = label_files
+        self.description = description
         self.class_lists: list[Path] = []
         self.split_lists: dict[str, list[Path]] = {}
         self.claims = Claims(folder)
@@ -44,6 +47,7 @@ class Reading(Findings):
         self.pass_over("Label files that are in no split are left out", (p for p in self.label_files if p not in used))
         unreadable = (path for path in folder.files if path.name.lower().endswith(OTHER_IMAGES))
         self.pass_over("Images that are no JPEG, PNG, TIFF, BMP or WebP by their suffix are left out", unreadable)
+        self.pass_over("Links to files that are read, and copies of them", folder.duplicates, quietly=True)
         self.pass_over(OTHER_FILES, (path for path in folder.files if path not in used), quietly=True)
 
         passed_over: dict[str, list[Path]] = {}

@@ -138,7 +138,8 @@ def _from_sources(reading: Reading, sources: Splits, images: list[Path], absent:
     folder = reading.folder
     splits: Splits = defaultdict(list)
     directories = {place.parts for places in sources.values() for place in places if place.is_dir()}
-    photographs, any_images = _below(directories, images), _below(directories, folder.images)
+    photographs = _below(directories, images, folder)
+    any_images = _below(directories, folder.images, folder)
     for split, places in sources.items():
         for place in places:
             if place.parts in directories:
@@ -150,12 +151,15 @@ def _from_sources(reading: Reading, sources: Splits, images: list[Path], absent:
     return splits
 
 
-def _below(directories: set[Folders], paths: list[Path]) -> dict[Folders, list[Path]]:
-    found = defaultdict(list)
+def _below(directories: set[Folders], images: list[Path], folder: Folder) -> dict[Folders, list[Path]]:
+    """The images below each directory. A duplicate there stands for its original."""
+    wanted = set(images)
+    duplicates = [path for path, original in folder.duplicates.items() if original in wanted]
+    found: dict[Folders, dict[Path, None]] = defaultdict(dict)
     for depth in {len(parts) for parts in directories}:
-        for path in paths:
-            found[path.parts[:depth]].append(path)
-    return found
+        for path in (*images, *duplicates):
+            found[path.parts[:depth]][folder.original(path)] = None
+    return {parts: list(found[parts]) for parts in directories}
 
 
 def _completed(splits: Splits, reading: Reading) -> Splits:
