@@ -20,9 +20,7 @@ Scale = Annotated[
     Option(metavar="LOW:HIGH", help="For 16-bit images: the values, or percentiles (1%:99%), of black and white."),
 ]
 Bands = Annotated[str | None, Option(metavar="R,G,B", help="For TIFFs: the bands to use, from 1. One alone is grey.")]
-Format = Annotated[
-    str | None, Option(help="Which labels to read: coco, voc, yolo, dota, visdrone, labelme or cvat. By default, any.")
-]
+Format = Annotated[str | None, Option(help="Which labels to read, such as coco, voc or yolo. By default, any.")]
 SPLIT_HELP = "The {} split: a list of images, a folder or a COCO file. It can be repeated."
 Train = Annotated[list[Path] | None, Option(metavar="PATH", help=SPLIT_HELP.format("train"))]
 Val = Annotated[list[Path] | None, Option(metavar="PATH", help=SPLIT_HELP.format("val"))]

@@ -4,19 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from bench.data.dataset import Boxes, Dataset
-from bench.data.formats import coco, collected, cvat, dota, labelme, pairing, visdrone, voc, yolo
+from bench.data.formats import collected
 from bench.data.formats.comparing import difference
-from bench.data.formats.description import Description
+from bench.data.formats.detection import format_of_split_file
 from bench.data.formats.findings import faults_of, with_fault
 from bench.data.formats.folder import Folder
 from bench.data.formats.reading import Reading
+from bench.data.formats.registry import FORMATS, FilePerSplit
+from bench.data.formats.stated import Description
 from bench.errors import InputError
 
 type LabelFiles = dict[str, list[Path]]  # by format
 
-IMAGE_READERS = {"voc": voc.read, "yolo": yolo.read, "visdrone": visdrone.read, "labelme": labelme.read}
-FILE_READERS = {"coco": coco.read_file, "cvat": cvat.read_file}
-FILE_FORMATS = {".json": "coco", ".xml": "cvat"}
 HOW_TO_STATE_FORMAT = "Say which to read with --format, or with the key 'format' in a data.yaml"
 
 
@@ -29,7 +28,7 @@ def best_reading(folder: Folder, found: LabelFiles, for_yolo: Description, for_o
         return _read(folder, format, found, for_yolo if format == "yolo" else for_others)
 
     stated_files = [place for place in for_others.places if place.is_file()]
-    implied = next((FILE_FORMATS[p.suffix.lower()] for p in stated_files if p.suffix.lower() in FILE_FORMATS), None)
+    implied = next(filter(None, map(format_of_split_file, stated_files)), None)
     if stated := for_others.format or implied:
         format = "coco" if stated == "aitod" else stated
         if format not in found and not implied:
@@ -37,7 +36,8 @@ def best_reading(folder: Folder, found: LabelFiles, for_yolo: Description, for_o
             raise NoLabels(f"{folder.root}: found no labels in {format} format.{others}")
         return read_as(format)
     if not found:
-        raise NoLabels(f"{folder.root}: found no labels in COCO, VOC, YOLO, DOTA, VisDrone, labelme or CVAT format.")
+        *titles, last = (each.title for each in FORMATS.values())
+        raise NoLabels(f"{folder.root}: found no labels in {', '.join(titles)} or {last} format.")
 
     formats = _rivals(folder, found, has_description=for_yolo.path is not None)
     if len(formats) == 1:
@@ -53,7 +53,11 @@ def best_reading(folder: Folder, found: LabelFiles, for_yolo: Description, for_o
 
 def _rivals(folder: Folder, found: LabelFiles, has_description: bool) -> list[str]:
     """The formats that could be meant. Files that are for none of the images are no rival to those that are."""
-    formats = [each for each in found if each in FILE_READERS or any(folder.has_image(p.stem) for p in found[each])]
+    formats = [
+        name
+        for name, paths in found.items()
+        if isinstance(FORMATS[name], FilePerSplit) or any(folder.has_image(path.stem) for path in paths)
+    ]
     if has_description and "yolo" in formats and "voc" not in formats:
         return ["yolo"]
     return formats or list(found)
@@ -87,9 +91,10 @@ def _disagreement(best: Dataset, other: Dataset) -> str | None:
 
 def _read(folder: Folder, format: str, found: LabelFiles, stated: Description) -> Dataset:
     reading = Reading(folder, format, found.get(format, []), stated)
-    for other in (other for other in found if other != format):
-        how = "" if stated.format else f". {HOW_TO_STATE_FORMAT}"
-        reading.pass_over(f"The {format} labels are read, and those in {other} format are not{how}", found[other])
+    how = "" if stated.format else f". {HOW_TO_STATE_FORMAT}"
+    for other, paths in found.items():
+        if other != format:
+            reading.pass_over(f"The {format} labels are read, and those in {other} format are not{how}", paths)
     if stated.labels:
         inside = folder.files_in([stated.labels])
         elsewhere = [path for path in reading.label_files if path not in inside]
@@ -97,12 +102,11 @@ def _read(folder: Folder, format: str, found: LabelFiles, stated: Description) -
         reading.label_files = [path for path in reading.label_files if path in inside]
 
     dataset = Dataset("", (), (), Boxes.of([], [], []))
-    if format in FILE_READERS:
-        dataset, samples = collected.read(reading, FILE_READERS[format], xview_crops=stated.format == "aitod")
-    elif format == "dota":
-        dataset, samples = dota.read(reading)
-    elif samples := pairing.find_samples(reading):
-        dataset = IMAGE_READERS[format](reading, samples)
+    reader = FORMATS[format]
+    if isinstance(reader, FilePerSplit):
+        dataset, samples = collected.read(reading, reader.read, xview_crops=stated.format == "aitod")
+    elif samples := reader.find_samples(reading):
+        dataset = reader.read(reading, samples)
     if not samples and not reading.faults:
         raise InputError(f"{folder.root}: found no split that has both images and {format} labels for them.")
     return reading.finished(dataset, samples)

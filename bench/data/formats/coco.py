@@ -1,5 +1,6 @@
 """COCO labels: one JSON file a split."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -45,6 +46,15 @@ class Content(msgspec.Struct):
 
 
 SECTIONS = {"images": Picture, "categories": Category, "annotations": Annotation, "annotation": Annotation}
+START_OF_A_LIST = re.compile(r'"(?:images|annotations)"\s*:\s*\[')
+
+
+def fits(start: str) -> bool:
+    return bool(START_OF_A_LIST.search(start) and re.search('"(?:file_name|image_id)"', start))
+
+
+def fits_whole(text: str) -> bool:
+    return bool(START_OF_A_LIST.search(text) and re.search('"(?:annotations?|categories)"', text))
 
 
 @without_gc()
@@ -67,7 +77,8 @@ def read_file(path: Path, findings: Findings) -> Dataset:
     images = tuple(_image(each, path) for each in sorted(content.images, key=_order))
     categories = sorted(content.categories, key=lambda each: _order(each, digits_as_numbers=True))
     ids = [each.id for each in categories]
-    boxes = _boxes(records, Ids("image id", [image.id for image in images]), Ids("category id", ids), place, findings)
+    image_ids = Ids("image id", [image.id for image in images])
+    boxes = _boxes(records, image_ids, Ids("category id", ids), place, findings)
     boxes = checked(boxes, images, place, findings, (boxes.image < 0) | (boxes.label < 0))
     _check_ids(records, place, findings)
 
@@ -97,7 +108,8 @@ def _boxes(records: list[Annotation], images: Ids, categories: Ids, place: Place
         findings.faults += [
             f"{place(row)}: {key} should {wanted}, but is {getattr(records[row], key)!r:.200}." for row in rows
         ]
-        label[rows], xywh[rows] = -1, 0
+        label[rows] = -1
+        xywh[rows] = 0
     return Boxes.of(image, label, xywh, area=area, crowd=crowd, difficult=difficult)
 
 
@@ -105,7 +117,8 @@ def _flags(values: list[Any]) -> np.ndarray:
     """With -1 for a value that is no flag."""
     if not any(values):
         return np.zeros(len(values), dtype=int)
-    return np.array([0 if not value else value if value in (1, 2) else -1 for value in values], dtype=int)
+    flags = [value or 0 for value in values]
+    return np.array([flag if flag in (0, 1, 2) else -1 for flag in flags], dtype=int)
 
 
 def _check_ids(records: list[Annotation], place: Place, findings: Findings) -> None:
@@ -131,10 +144,8 @@ def _order(record: Picture | Category, digits_as_numbers: bool = False) -> tuple
 
 
 def _misfit(content: Any) -> str:
-    sections = ("images", "categories", "annotations")
-    name = next(
-        (each for each in sections if not isinstance(content, dict) or not isinstance(content.get(each), list)),
-        "annotation",
-    )
+    sections = content if isinstance(content, dict) else {}
+    absent = [name for name in ("images", "categories", "annotations") if not isinstance(sections.get(name), list)]
+    name = absent[0] if absent else "annotation"
     hint = " Is it a prediction file?" if isinstance(content, list) else ""
     return f"COCO truth needs a list named {name!r}.{hint}"

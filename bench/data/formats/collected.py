@@ -12,11 +12,11 @@ import numpy as np
 from bench.data.dataset import Boxes, Dataset, Image, Window
 from bench.data.formats import classes, splits
 from bench.data.formats.checks import check_size
-from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.findings import Findings
 from bench.data.formats.layout import SPLITS, Sample, split_named
 from bench.data.formats.lists import Splits
 from bench.data.formats.reading import Reading, missing
+from bench.data.formats.stated import HOW_TO_STATE_SPLITS
 from bench.data.pixels import images
 from bench.errors import InputError
 

@@ -25,10 +25,14 @@ MAX_FRAMES = 1_000_000
 type Frame = tuple[Image, list[tuple[str, Element]]]  # with its shapes, and the class of each
 
 
+def fits(root_tag: str) -> bool:
+    return root_tag == "annotations"
+
+
 def read_file(path: Path, findings: Findings) -> Dataset:
     """The labels alone. An image's split is that of its subset."""
     root = read_xml(path)
-    if root.tag != "annotations":
+    if not fits(root.tag):
         raise InputError(f"{path}: not CVAT's XML: it starts with <{root.tag}>, not <annotations>.")
     frames = _video_frames(root, path) if root.find("track") is not None else list(_still_frames(root, path))
     if not frames:
@@ -56,7 +60,8 @@ def read_file(path: Path, findings: Findings) -> Dataset:
     used = sorted(set(names))
     class_names, labels = classes.united([list(dict.fromkeys(declared)), *([name] for name in used)], findings)
     position = {name: own[0] for name, own in zip(used, labels[1:], strict=True)}
-    table, images = np.array(rows).reshape(-1, 5), tuple(image for image, _ in frames)
+    table = np.array(rows).reshape(-1, 5)
+    images = tuple(image for image, _ in frames)
     boxes = Boxes.of(table[:, 0], [position[name] for name in names], xyxy_to_xywh(table[:, 1:]))
     boxes = checked(boxes, images, places.__getitem__, findings, np.zeros(len(boxes), dtype=bool))
     return Dataset(path.stem, class_names, images, boxes)
@@ -92,7 +97,8 @@ def _video_frames(root: Element, path: Path) -> list[Frame]:
             if shape.tag != "attribute" and shape.get("outside") != "1":
                 frame = int(number(shape.get("frame"), f"{path}, track {count}", "frame"))
                 by_frame.setdefault(frame, []).append((track.get("label", "").strip(), shape))
-    width, height, split = stated("original_size/width"), stated("original_size/height"), _split(None, root)
+    width, height = stated("original_size/width"), stated("original_size/height")
+    split = _split(None, root)
     return [
         (unlocated(f"frame_{frame:06d}", width, height, path, split), by_frame[frame]) for frame in sorted(by_frame)
     ]

@@ -1,8 +1,7 @@
-"""What users state about a dataset: in options, or in a `data.yaml`, which serves for every format."""
+"""Reads what users state about a dataset: in options, or in a `data.yaml`, which serves for every format."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 from typing import Any, TypedDict
@@ -11,7 +10,9 @@ import msgspec
 import yaml
 
 from bench.data.formats.findings import Findings
-from bench.data.formats.layout import FORMATS, SPLIT_WORDS, SPLITS
+from bench.data.formats.layout import SPLIT_WORDS, SPLITS
+from bench.data.formats.registry import FORMATS
+from bench.data.formats.stated import Description
 from bench.data.formats.stated_paths import Entries, absolute, as_path, in_a_copy, located
 from bench.errors import InputError, unknown
 from bench.files import files_below, read_head, read_yaml, write_text
@@ -22,30 +23,11 @@ type StatedSplits = Mapping[str, Location | Sequence[Location]]
 SAVED = "bench.yaml"  # holds the options with which a dataset was imported
 NOTHING = ("", "~", "null", "Null", "NULL", "None")
 SWITCHES = ("true", "false", "True", "False")
-HOW_TO_STATE_SPLITS = "State the splits with --train, --val and --test, or with those keys in a data.yaml"
 
 
 class SavedOptions(TypedDict, total=False):
     format: str
     splits: dict[str, list[str]]
-
-
-@dataclass(frozen=True)
-class Description:
-    path: Path | None = None
-    format: str | None = None
-    names: list[str] | None = None
-    splits: dict[str, list[Path]] = field(default_factory=dict)  # lists, folders and files of labels that exist
-    labels: Path | None = None  # the only folder in which to look for label files
-    has_keypoints: bool = False
-    findings: Findings = field(default_factory=Findings, compare=False)
-
-    @property
-    def places(self) -> list[Path]:
-        return [place for own in self.splits.values() for place in own]
-
-    def overridden(self, options: "Description") -> "Description":
-        return replace(self, format=options.format or self.format, splits=options.splits or self.splits)
 
 
 def from_options(root: Path, format: str | None, splits: StatedSplits | None, *other_bases: Path) -> Description:
@@ -131,7 +113,8 @@ def root_of(path: Path) -> Path:
 
 def read(path: Path, is_named: bool, with_splits: bool = True) -> Description:
     """A file that `is_named` by the user is followed wherever it leads. One found in a folder describes that folder."""
-    content, findings = _content(path), Findings()
+    content = _content(path)
+    findings = Findings()
     root = root_of(path)
     format = content.get("format")
     if format is not None and str(format).lower() not in FORMATS:
@@ -139,19 +122,20 @@ def read(path: Path, is_named: bool, with_splits: bool = True) -> Description:
         format = None
     entries = _split_entries(content, path) if with_splits else []
     if not is_named and (own := in_a_copy(entries, root, path, findings)):
-        entries, root = own, path.parent
+        entries = own
+        root = path.parent
     labels = absolute(root, content["labels"]) if isinstance(content.get("labels"), str) else None
     if labels and not labels.exists():
         findings.faults.append(f"{path}: 'labels' is {content['labels']!r}, which is not below {root}.")
     findings.notice("layout", "Keys that are passed over", _misspelt_keys(content, path))
     return Description(
-        path,
-        format and str(format).lower(),
-        _names(content, path),
-        located(entries, root, path, "roboflow" in content, findings),
-        labels if labels and labels.is_dir() else None,
-        "kpt_shape" in content,
-        findings,
+        path=path,
+        format=format and str(format).lower(),
+        names=_names(content, path),
+        splits=located(entries, root, path, "roboflow" in content, findings),
+        labels=labels if labels and labels.is_dir() else None,
+        has_keypoints="kpt_shape" in content,
+        findings=findings,
     )
 
 
@@ -159,7 +143,10 @@ def _content(path: Path) -> dict[str, Any]:
     text_keys = ("names", "path", "labels", *SPLIT_WORDS)
     content: dict[str, Any] = {}
     for key, value in read_yaml(path, [*text_keys, *map(str.title, text_keys)]).items():
-        if value is not None and value not in NOTHING and content.setdefault(str(key).lower(), value) != value:
+        if value is None or value in NOTHING:
+            continue
+        first = content.setdefault(str(key).lower(), value)
+        if first != value:
             raise InputError(f"{path}: {key!r} is given twice, in different case. Keep one.")
     return content
 

@@ -6,18 +6,15 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from bench.data.formats import dota, visdrone
 from bench.data.formats.folder import Folder, is_class_list
-from bench.data.formats.layout import FORMATS, LABEL_FOLDERS, SPLIT_WORDS, split_named, words
-from bench.data.formats.lines import with_spaces
+from bench.data.formats.layout import LABEL_FOLDERS, SPLIT_WORDS, split_named, words
 from bench.data.formats.lists import lists_images
+from bench.data.formats.registry import FORMATS, FilePerImage, FilePerSplit, with_suffix
 from bench.files import read_head
 
-TEXT_FORMATS = ("yolo", "visdrone", "dota")
 NOT_LABELS = ("readme", "license", "licence", "labelmap", "labels", "default")
 VOTERS = 50  # lines of a folder, so that a bad first line is reported as a bad line of the right format
-COCO_LIST = re.compile(r'"(?:images|annotations)"\s*:\s*\[')
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+JSON_START = 2**16  # bytes
 
 
 def label_files(folder: Folder, stated: str | None = None) -> dict[str, list[Path]]:
@@ -48,14 +45,27 @@ def label_files(folder: Folder, stated: str | None = None) -> dict[str, list[Pat
                     found[own].append(path)
 
     unclear = found.pop(None, [])
-    fitting = [format for format in TEXT_FORMATS if format in found]
-    if stated in TEXT_FORMATS:
+    text_formats = with_suffix(".txt")
+    fitting = [format for format in text_formats if format in found]
+    if stated in text_formats:
         if stated not in found:
             unclear += [path for format in fitting for path in found.pop(format)]
         found[stated] += unclear
-    elif fitting or not found:
-        found[fitting[0] if fitting else "yolo"] += unclear
+    elif fitting:
+        found[fitting[0]] += unclear
+    elif not found:
+        found[text_formats[0]] += unclear
     return {format: found[format] for format in FORMATS if found.get(format)}
+
+
+def format_of_split_file(path: Path) -> str | None:
+    """For a file that the user names. If its suffix has a format, it gets one, whose reader reports any fault."""
+    suffix = path.suffix.lower()
+    candidates = with_suffix(suffix, FilePerSplit)
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+    format = _by_root_tag(_root_tag(path)) if suffix == ".xml" else _by_json_content(path)
+    return format if format in candidates else candidates[0]
 
 
 def _is_named_as_labels(path: Path, is_for_labels: bool, folder: Folder) -> bool:
@@ -80,50 +90,60 @@ def _vote(paths: Iterable[Path]) -> str | None:
 
 
 def _format_of_line(line: str) -> str | None:
-    cells = with_spaces(line).split()
-    numbers = [float(cell) for cell in cells if NUMBER.fullmatch(cell)]
-    if line.lower().startswith(dota.HEADERS[:2]):
-        return "dota"
-    if len(numbers) < len(cells):
-        is_dota = len(cells) in (9, 10) and len(numbers) == len(cells) - 1 and not NUMBER.fullmatch(cells[8])
-        return "dota" if is_dota else None
-    if len(cells) >= 5 and len(cells) % 2 and numbers[0].is_integer() and max(numbers[1:5]) <= 1.5:
-        return "yolo"
-    return "visdrone" if len(cells) == len(visdrone.COLUMNS) and max(numbers[1:5]) > 1.5 else None
+    return next((name for name in with_suffix(".txt") if FORMATS[name].fits(line)), None)
 
 
 def _xml_format(path: Path, folder: Folder) -> str | None:
     if path.name.lower().endswith(".aux.xml"):  # GDAL's statistics of an image
         return None
-    is_for_an_image, is_for_labels = folder.has_image(path.stem), folder.place(path).is_for_labels
-    if is_for_an_image and is_for_labels:
-        return "voc"
-    start = re.search(r"<([A-Za-z_][\w:.-]*)", re.sub(r"(?s)<!--.*?(?:-->|$)", "", read_head(path)))
-    if start:
-        return {"annotation": "voc", "annotations": "cvat"}.get(start[1])
+    is_for_an_image = folder.has_image(path.stem)
+    is_for_labels = folder.place(path).is_for_labels
+    per_image = with_suffix(".xml", FilePerImage)
+    if is_for_an_image and is_for_labels and len(per_image) == 1:  # which spares opening every file
+        return per_image[0]
+    if tag := _root_tag(path):
+        return _by_root_tag(tag)
     # So that a damaged label file is reported, and its image does not become background.
     if is_for_an_image or is_for_labels:
-        return "voc"
-    return "cvat" if path.stem == "annotations" else None
+        return per_image[0]
+    return with_suffix(".xml", FilePerSplit)[0] if path.stem == "annotations" else None
+
+
+def _root_tag(path: Path) -> str:
+    without_comments = re.sub(r"(?s)<!--.*?(?:-->|$)", "", read_head(path))
+    match = re.search(r"<([A-Za-z_][\w:.-]*)", without_comments)
+    return match[1] if match else ""
+
+
+def _by_root_tag(tag: str) -> str | None:
+    return next((name for name in with_suffix(".xml") if FORMATS[name].fits(tag)), None)
 
 
 def _json_format(path: Path, folder: Folder) -> str | None:
-    head = read_head(path, 1 << 16).lstrip()
-    if head.startswith("["):
-        return None  # predictions, most likely
-    if re.search(r'"shapes"\s*:', head):
-        return "labelme"
-    if COCO_LIST.search(head) and re.search('"(?:file_name|image_id)"', head):
-        return "coco"
-    text = read_head(path, None)
-    if '"shapes"' in text and '"imagePath"' in text:
-        return "labelme"
-    if COCO_LIST.search(text) and re.search('"(?:annotations?|categories)"', text):
-        return "coco"
+    if format := _by_json_content(path):
+        return format
+    start = read_head(path, JSON_START).lstrip()
+    if start.startswith("[") or (start.startswith("{") and read_head(path, None).rstrip().endswith("}")):
+        return None
     # So that a damaged file is reported, and its split or its boxes are not lost.
-    if not (head.startswith("{") and text.rstrip().endswith("}")):
-        if folder.has_image(path.stem):
-            return "labelme"
-        if split_named(path.stem) or {"annotations", "instances", "coco"}.intersection(words(path.stem)):
-            return "coco"
+    if folder.has_image(path.stem):
+        return with_suffix(".json", FilePerImage)[0]
+    if split_named(path.stem) or {"annotations", "instances", "coco"}.intersection(words(path.stem)):
+        return with_suffix(".json", FilePerSplit)[0]
+    return None
+
+
+def _by_json_content(path: Path) -> str | None:
+    start = read_head(path, JSON_START).lstrip()
+    if start.startswith("["):
+        return None  # predictions, most likely
+    names = [*with_suffix(".json", FilePerImage), *with_suffix(".json", FilePerSplit)]
+    for name in names:
+        if FORMATS[name].fits(start):
+            return name
+    text = read_head(path, None)
+    for name in names:
+        fits_whole = FORMATS[name].fits_whole
+        if fits_whole and fits_whole(text):
+            return name
     return None

@@ -1,6 +1,7 @@
 """labelme's labels: one JSON file an image. A shape with an area gives its hull."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -37,6 +38,14 @@ class Content(msgspec.Struct, rename="camel"):
     image_height: float | None = None
 
 
+def fits(start: str) -> bool:
+    return bool(re.search(r'"shapes"\s*:', start))
+
+
+def fits_whole(text: str) -> bool:
+    return '"shapes"' in text and '"imagePath"' in text
+
+
 def read(reading: Reading, samples: list[Sample]) -> Dataset:
     images = [image_of(sample) for sample in samples]
     names: list[str] = []
@@ -60,16 +69,19 @@ def read(reading: Reading, samples: list[Sample]) -> Dataset:
     def place(row: int) -> str:
         return f"{samples[int(rows[row][0])].labels}, shape {rows[row][1]}"
 
-    found, table = classes.by_name(reading, names, place), np.array(rows).reshape(-1, 7)
+    found = classes.by_name(reading, names, place)
+    table = np.array(rows).reshape(-1, 7)
     boxes = Boxes.of(table[:, 0], found.label, xyxy_to_xywh(table[:, 3:]), difficult=table[:, 2])
-    return Dataset("", found.names, tuple(images), checked(boxes, images, place, reading, found.label < 0), found.ids)
+    boxes = checked(boxes, images, place, reading, found.label < 0)
+    return Dataset("", found.names, tuple(images), boxes, found.ids)
 
 
 def _objects(content: Content, path: Path, reading: Reading) -> Iterator[tuple[str, tuple[float, ...]]]:
     """Polygons with one label and one group are the visible parts of one object."""
     objects: dict[object, list[tuple[int, Shape]]] = {}
     for count, shape in enumerate(content.shapes, start=1):
-        place, name = f"{path}, shape {count}", str(shape.label).strip()
+        place = f"{path}, shape {count}"
+        name = str(shape.label).strip()
         if shape.shape_type in WITHOUT_AREA or name in NOT_CLASSES:
             reading.notice("no box", "Points, lines and shapes marked to be ignored are left out", [place])
         elif not name:
@@ -78,7 +90,8 @@ def _objects(content: Content, path: Path, reading: Reading) -> Iterator[tuple[s
             reading.faults.append(f"{place}: points should be two or more pairs of numbers.")
         else:
             is_part = shape.group_id is not None and shape.shape_type in (None, "polygon")
-            objects.setdefault((name, shape.group_id) if is_part else count, []).append((count, shape))
+            key = (name, shape.group_id) if is_part else count
+            objects.setdefault(key, []).append((count, shape))
     for parts in objects.values():
         count, shape = parts[0]
         xs, ys = zip(*(point for _, part in parts for point in part.points), strict=True)

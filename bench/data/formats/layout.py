@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-FORMATS = ("voc", "yolo", "visdrone", "dota", "coco", "labelme", "cvat")
 IMAGE_FOLDERS = frozenset({"images", "jpegimages", "img", "imgs"})
 LABEL_FOLDERS = frozenset({"labels", "annotations", "xml", "xmls", "labeltxt"})
 CLASS_LISTS = ("classes.txt", "classes.names", "obj.names")

@@ -1,5 +1,6 @@
 """Files with one box a line. All of a dataset's lines are parsed at once, and each remembers its place."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +9,20 @@ from bench.data.formats.checks import FARTHEST, number
 from bench.errors import InputError
 from bench.files import TextFile, read_lines, read_text
 
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+
 
 def with_spaces(text: str) -> str:
     """Rows as spreadsheets save them, with spaces between the cells. Beside semicolons, a comma is a decimal mark."""
     if ";" in text:
         text = text.replace(",", ".").replace(";", " ")
     return text.replace('"', "").replace(",", " ")
+
+
+def numbers_of(line: str) -> list[float]:
+    """Its cells if all of them are numbers, and otherwise none."""
+    cells = with_spaces(line).split()
+    return [float(cell) for cell in cells] if all(map(NUMBER.fullmatch, cells)) else []
 
 
 class Lines:
@@ -25,7 +34,10 @@ class Lines:
         faults: list[str] | None = None,
     ) -> None:
         """`commas` part the columns, as spaces do. A bad line is an error, or else is added to `faults` and `bad`."""
-        self.paths, self.headers, self.commas, self.faults = paths, headers, commas, faults
+        self.paths = paths
+        self.headers = headers
+        self.commas = commas
+        self.faults = faults
         per_file = [self._in_file(path) if path else [] for path in self.paths]
         self.texts = [line for lines in per_file for line in lines]
         self.image = np.repeat(np.arange(len(paths)), [len(lines) for lines in per_file])
@@ -34,14 +46,18 @@ class Lines:
 
     def _in_file(self, path: TextFile) -> list[str]:
         try:
-            return self._of(read_text(path))
+            return self._box_lines(read_text(path))
         except InputError as error:
             self._fail(str(error))
             return []
 
-    def _of(self, text: str) -> list[str]:
-        lines = list(filter(str.strip, (with_spaces(text) if self.commas else text).split("\n")))
-        return [line for line in lines if not line.lstrip().lower().startswith(self.headers)] if self.headers else lines
+    def _box_lines(self, text: str) -> list[str]:
+        if self.commas:
+            text = with_spaces(text)
+        lines = list(filter(str.strip, text.split("\n")))
+        if self.headers:
+            lines = [line for line in lines if not line.lstrip().lower().startswith(self.headers)]
+        return lines
 
     def _fail(self, message: str) -> None:
         if self.faults is None:
@@ -56,12 +72,14 @@ class Lines:
         image = self.image[row]
         path = self.paths[image]
         if path and self._numbered[0] != image:
-            self._numbered = image, [(count, line) for count, line in read_lines(path) if self._of(line)]
+            self._numbered = image, [(count, line) for count, line in read_lines(path) if self._box_lines(line)]
         return self._numbered[1][row - np.searchsorted(self.image, image)]
 
     def refuse(self, rows: np.ndarray, cause: str) -> None:
         """A line is reported for its first fault only."""
-        for row in np.flatnonzero(rows & ~self.bad if len(rows) else rows).tolist():
+        if not len(rows):
+            return
+        for row in np.flatnonzero(rows & ~self.bad).tolist():
             self.bad[row] = True
             self._fail(f"{self.place(row)}: {cause}. The line is {self.original(row)[1][:200]!r}.")
 
@@ -93,9 +111,8 @@ class Lines:
     def _row(self, row: int, text: str, columns: Sequence[str], hints: dict[int, str]) -> list[float]:
         cells = text.split()
         if len(cells) != len(columns):
-            cause = (
-                f": {len(cells)} columns, expected {len(columns)} ({', '.join(columns)}). {hints.get(len(cells), '')}"
-            )
+            hint = hints.get(len(cells), "")
+            cause = f": {len(cells)} columns, expected {len(columns)} ({', '.join(columns)}). {hint}"
         else:
             try:
                 return [number(cell, "", meaning) for cell, meaning in zip(cells, columns, strict=True)]

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.folder import Claims, Folder, is_class_list, narrowed
 from bench.data.formats.layout import SPLIT_WORDS, split_named, words
 from bench.data.formats.reading import Reading
+from bench.data.formats.stated import HOW_TO_STATE_SPLITS
 from bench.data.pixels.images import SUFFIXES
 from bench.errors import InputError
 from bench.files import read_head, read_lines

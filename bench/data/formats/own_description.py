@@ -7,10 +7,10 @@ from pathlib import Path
 from bench.data.dataset import Dataset, Notice
 from bench.data.formats import description
 from bench.data.formats.choosing import LabelFiles, best_reading
-from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings, faults_of, with_fault
 from bench.data.formats.folder import Folder
 from bench.data.formats.reaching import within
+from bench.data.formats.stated import Description
 from bench.errors import InputError
 
 HOW_TO_FOLLOW = "To follow the file, name it in place of the folder"

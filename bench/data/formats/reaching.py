@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.data.formats import collected
-from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings
 from bench.data.formats.folder import Folder
 from bench.data.formats.layout import LABEL_FOLDERS
+from bench.data.formats.stated import Description
 from bench.data.pixels.images import is_image
 from bench.files import read_lines
 

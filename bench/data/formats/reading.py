@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.data.dataset import Dataset, Image
-from bench.data.formats.description import Description
 from bench.data.formats.findings import Findings
 from bench.data.formats.folder import Claims, Folder, folded
 from bench.data.formats.layout import Layout, Sample
 from bench.data.formats.records import Id
+from bench.data.formats.stated import Description
 from bench.data.pixels import images
 
 OTHER_FILES = "Other files"

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from bench.data.dataset import Dataset, Notice
 from bench.data.formats import description, detection, lists, own_description
-from bench.data.formats.choosing import FILE_FORMATS, FILE_READERS, LabelFiles, best_reading
-from bench.data.formats.description import Description, StatedSplits
+from bench.data.formats.choosing import LabelFiles, best_reading
+from bench.data.formats.description import StatedSplits
 from bench.data.formats.findings import Faults, Findings, faults_of
 from bench.data.formats.folder import Folder
 from bench.data.formats.layout import IMAGE_FOLDERS, LABEL_FOLDERS, SPLIT_WORDS, words
 from bench.data.formats.plausibility import doubts_about_classes
 from bench.data.formats.reaching import reach_listed, within
 from bench.data.formats.records import without_gc
+from bench.data.formats.registry import FORMATS, FilePerSplit
+from bench.data.formats.stated import Description
 from bench.errors import InputError
 
 VERSION = 2  # of the rules by which a folder is read; raise it when the same files may give other data
@@ -39,12 +41,12 @@ def examine(
     The `data.yaml` of a `published` set is not followed, since it describes its authors' last experiment.
     """
     format = format.lower() if format else None
-    suffix = path.suffix.lower() if path.is_file() else None
-    if suffix in FILE_FORMATS and not splits and format in (None, FILE_FORMATS[suffix]):
-        dataset = _lone_file(path, FILE_FORMATS[suffix])
-    elif suffix in (".yaml", ".yml"):
+    file_format = detection.format_of_split_file(path) if path.is_file() else None
+    if file_format and not splits and format in (None, file_format):
+        dataset = _lone_file(path, file_format)
+    elif path.is_file() and path.suffix.lower() in (".yaml", ".yml"):
         dataset = _described(path, format, splits)
-    elif suffix in FILE_FORMATS:
+    elif file_format:
         raise InputError(f"{path}: to state a format or splits, name the folder that holds this file.")
     elif path.is_dir():
         dataset = _folder(path, format, splits, published)
@@ -59,7 +61,9 @@ def examine(
 def _lone_file(path: Path, format: str) -> Dataset:
     """The labels alone, which is enough to score against."""
     findings = Findings()
-    dataset = FILE_READERS[format](path, findings)
+    reader = FORMATS[format]
+    assert isinstance(reader, FilePerSplit)
+    dataset = reader.read(path, findings)
     return replace(dataset, notices=findings.notices)
 
 
@@ -81,7 +85,8 @@ def _described(path: Path, format: str | None, stated_splits: StatedSplits | Non
 
 
 def _folder(path: Path, format: str | None, stated_splits: StatedSplits | None, published: bool) -> Dataset:
-    root, saved = _unwrapped(path), description.saved(path)
+    root = _unwrapped(path)
+    saved = description.saved(path)
     if not stated_splits:
         stated_splits = {
             split: [path.resolve() / each for each in own] for split, own in saved.get("splits", {}).items()
@@ -116,7 +121,9 @@ def _in_two_splits(dataset: Dataset) -> list[Notice]:
         if not image.fault and not image.window:
             splits_of[image.path].append(image.split)
     shared = [f"{path} ({' and '.join(own)})" for path, own in splits_of.items() if len(set(own)) > 1]
-    return [Notice("two splits", f"{len(shared):,} images are given for more than one split", shared)] if shared else []
+    if not shared:
+        return []
+    return [Notice("two splits", f"{len(shared):,} images are given for more than one split", shared)]
 
 
 def _unwrapped(path: Path) -> Path:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from bench.data.formats.description import HOW_TO_STATE_SPLITS
 from bench.data.formats.folder import Folder, Folders, Place
 from bench.data.formats.layout import SPLIT_WORDS, SPLITS, plain_split_in, split_named
 from bench.data.formats.lists import Splits, chosen_lists, is_in_usual_place, listed_images, possible_lists
 from bench.data.formats.reading import Reading
+from bench.data.formats.stated import HOW_TO_STATE_SPLITS
 from bench.files import read_head
 
 FIRST_WORD = re.compile("[A-Za-z]+")

@@ -7,13 +7,19 @@ import numpy as np
 from bench.data.dataset import Boxes, Dataset
 from bench.data.formats.checks import checked
 from bench.data.formats.layout import Sample
-from bench.data.formats.lines import Lines
+from bench.data.formats.lines import Lines, numbers_of
 from bench.data.formats.reading import Reading, image_of
+from bench.data.formats.yolo import LARGEST_SHARE
 
 COLUMNS = ("left", "top", "width", "height", "score", "category", "truncation", "occlusion")
 CLASSES = ("pedestrian", "people", "bicycle", "car", "van", "truck", "tricycle", "awning-tricycle", "bus", "motor")
 REGION = 0
 IGNORED = {REGION: "ignored region", 11: "others"}
+
+
+def fits(line: str) -> bool:
+    numbers = numbers_of(line)
+    return len(numbers) == len(COLUMNS) and max(numbers[1:5]) > LARGEST_SHARE
 
 
 def read(reading: Reading, samples: list[Sample]) -> Dataset:

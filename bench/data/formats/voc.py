@@ -19,6 +19,10 @@ from bench.data.formats.reading import Reading, check_file_name, image_of
 from bench.data.formats.voc_objects import CORNERS
 
 
+def fits(root_tag: str) -> bool:
+    return root_tag == "annotation"
+
+
 def read(reading: Reading, samples: list[Sample]) -> Dataset:
     images = [image_of(sample) for sample in samples]
     names: list[str] = []
@@ -51,14 +55,13 @@ def write(path: Path, image: Image, boxes: Boxes, classes: Sequence[str]) -> Non
         f"<annotation>\n  <filename>{escape(image.file_name, False)}</filename>",
         f"  <size><width>{image.width}</width><height>{image.height}</height><depth>3</depth></size>",
     ]
-    for label, corners, difficult, hidden in zip(
-        boxes.label, xywh_to_xyxy(boxes.xywh).tolist(), boxes.crowd | (boxes.difficult > 0), boxes.hidden, strict=True
-    ):
+    all_corners = xywh_to_xyxy(boxes.xywh).tolist()
+    is_difficult = boxes.crowd | (boxes.difficult > 0)
+    for label, corners, difficult, hidden in zip(boxes.label, all_corners, is_difficult, boxes.hidden, strict=True):
         share = "" if np.isnan(hidden) else f"<hidden>{hidden:.2f}</hidden>"
         box = "".join(f"<{tag}>{value:.10g}</{tag}>" for tag, value in zip(CORNERS, corners, strict=True))
-        lines.append(
-            f"  <object><name>{escape(classes[label], False)}</name><difficult>{int(difficult)}</difficult>{share}"
-        )
+        name = escape(classes[label], quote=False)
+        lines.append(f"  <object><name>{name}</name><difficult>{int(difficult)}</difficult>{share}")
         lines.append(f"    <bndbox>{box}</bndbox></object>")
     path.write_text("\n".join([*lines, "</annotation>\n"]), encoding="utf-8")
 
@@ -74,8 +77,10 @@ def write_lists(folder: Path, images: Sequence[Image], classes: Sequence[str]) -
 def _sized(image: Image, annotation: Element, path: Path, reading: Reading) -> Image:
     """An image that is absent takes the stated size."""
     size = annotation.find("size")
-    stated = (None, None) if size is None else (size.findtext("width"), size.findtext("height"))
-    width, height = (number(text or "0", str(path), tag) for text, tag in zip(stated, ("width", "height"), strict=True))
+    width = height = 0.0
+    if size is not None:
+        width = number(size.findtext("width") or "0", str(path), "width")
+        height = number(size.findtext("height") or "0", str(path), "height")
     if not (width and height):
         reading.notice("no size", "Files that give no image size take it from the image", [path])
         return image

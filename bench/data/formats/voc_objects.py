@@ -67,10 +67,12 @@ def read_plain(path: Path) -> Objects | None:
 
 def read_any(path: Path, findings: Findings) -> Objects:
     annotation = read_xml(path)
-    file, names, rows = str(path), [], []
+    file = str(path)
+    names, rows = [], []
     for count, element in enumerate(annotation.iter("object"), start=1):
         place = f"{file}, object {count}"
-        name, hidden = element.findtext("name", "").strip(), element.findtext("hidden")
+        name = element.findtext("name", "").strip()
+        hidden = element.findtext("hidden")
         difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
         try:
             corners = _corners(element, place)

@@ -12,18 +12,25 @@ from bench.data.dataset import Boxes, Dataset
 from bench.data.formats import classes
 from bench.data.formats.checks import checked
 from bench.data.formats.layout import Sample
-from bench.data.formats.lines import Lines
+from bench.data.formats.lines import Lines, numbers_of
 from bench.data.formats.reading import Reading, image_of
 
 COLUMNS = ("class", "cx", "cy", "w", "h")
 HINTS = {6: "Is it a prediction file?"}
 MAX_CLASSES = 10_000
+LARGEST_SHARE = 1.5  # of the image's side; a larger coordinate is in pixels
 DECIMAL_COMMAS = re.compile(r'\d\s+-?\d+,\d|"-?\d+,\d+"')  # beside spaces that part the columns, or in quotes
 
 
+def fits(line: str) -> bool:
+    numbers = numbers_of(line)
+    is_class_and_pairs = len(numbers) >= len(COLUMNS) and len(numbers) % 2 == 1 and numbers[0].is_integer()
+    return is_class_and_pairs and max(numbers[1:5]) <= LARGEST_SHARE
+
+
 def read(reading: Reading, samples: list[Sample]) -> Dataset:
-    images, files = [image_of(sample) for sample in samples], [sample.labels for sample in samples]
-    lines = Lines(files, faults=reading.faults)
+    images = [image_of(sample) for sample in samples]
+    lines = Lines([sample.labels for sample in samples], faults=reading.faults)
     table = _table(lines, reading.description.has_keypoints)
     names, label = _classes(table[:, 0], lines, reading)
     scale = np.array([(image.width, image.height) for image in images])[lines.image]
@@ -35,7 +42,8 @@ def read(reading: Reading, samples: list[Sample]) -> Dataset:
 
 def in_pixels(shares: np.ndarray, scale: np.ndarray, lines: Lines) -> np.ndarray:
     """Corner and size in pixels, from centre and size as shares of each line's image, whose size is `scale`."""
-    lines.refuse(shares.max(axis=1) > 1.5, "coordinates should be shares of the image, from 0 to 1, not pixels")
+    is_in_pixels = shares.max(axis=1) > LARGEST_SHARE
+    lines.refuse(is_in_pixels, "coordinates should be shares of the image, from 0 to 1, not pixels")
     centre, size = shares[:, :2], shares[:, 2:]
     return np.hstack([(centre - size / 2) * scale, size * scale])
 
@@ -58,8 +66,10 @@ def _table(lines: Lines, has_keypoints: bool) -> np.ndarray:
     looks_like_keypoints = np.zeros(len(widths), dtype=bool)
     for width in np.unique(widths[is_polygon]).tolist():
         rows = np.flatnonzero(is_polygon & (widths == width))
-        points = lines.numbers(("class", *("x", "y") * (width // 2)), {}, rows=rows)
-        table[rows] = np.column_stack([points[:, 0], xyxy_to_cxcywh(xywh_to_xyxy(hull(points[:, 1:])))])
+        columns = ["class"] + ["x", "y"] * (width // 2)
+        points = lines.numbers(columns, {}, rows=rows)
+        corners = xywh_to_xyxy(hull(points[:, 1:]))
+        table[rows] = np.column_stack([points[:, 0], xyxy_to_cxcywh(corners)])
         looks_like_keypoints[rows] = _are_box_and_keypoints(points[:, 1:])
     if looks_like_keypoints.sum() > 0.8 * is_polygon.sum() and len(np.unique(widths[is_polygon])) == 1:
         lines.refuse(is_polygon, "this is a box with keypoints, and no polygon. State 'kpt_shape' in the data.yaml")
@@ -71,10 +81,13 @@ def _are_box_and_keypoints(values: np.ndarray) -> np.ndarray:
     centre, size = values[:, None, :2], values[:, None, 2:4]
 
     def is_held(points: np.ndarray) -> np.ndarray:
-        return ((np.abs(points - centre) <= 0.6 * size).all(axis=2) | (points == 0).all(axis=2)).all(axis=1)
+        is_inside = (np.abs(points - centre) <= 0.6 * size).all(axis=2)
+        is_absent = (points == 0).all(axis=2)
+        return (is_inside | is_absent).all(axis=1)
 
     rest = values[:, 4:]
-    has_flags = np.isin(rest[:, 2::3], (0, 1, 2)).all(axis=1) & (rest[:, 2::3] == 2).any(axis=1)
+    visibility = rest[:, 2::3]
+    has_flags = np.isin(visibility, (0, 1, 2)).all(axis=1) & (visibility == 2).any(axis=1)
     return has_flags | (is_held(rest.reshape(len(values), -1, 2)) & ~is_held(size))
 
 
