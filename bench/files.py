@@ -32,6 +32,11 @@ def files_below(folder: Path) -> list[Path]:
     return found
 
 
+def require_new_or_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already holds something. Name a new or empty folder.")
+
+
 def _refuse(error: OSError) -> None:
     raise InputError(f"{error.filename}: {error.strerror}.")
 

@@ -43,6 +43,20 @@ def note(message: str) -> None:
             print(message, file=log)
 
 
+class NoteOnce:
+    """Prints notices under a title, each only the first time that it is given."""
+
+    def __init__(self, title: str, already_noted: Iterable[str] = ()) -> None:
+        self.title = title
+        self._noted = set(already_noted)
+
+    def __call__(self, *messages: str) -> None:
+        for message in messages:
+            if message not in self._noted:
+                self._noted.add(message)
+                note(f"{self.title}: {message}")
+
+
 @contextmanager
 def logged(path: Path) -> Iterator[None]:
     """Add the notices to a file as well."""
@@ -140,7 +154,10 @@ def track[Item](items: Iterable[Item], description: str, total: int | None) -> I
 
 
 def duration(seconds: float) -> str:
-    for limit, unit, length in ((90, "s", 1), (5400, "min", 60), (172800, "h", 3600)):
-        if seconds < limit:
-            return f"{seconds / length:.{1 if unit == 'h' else 0}f} {unit}"
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    if seconds < 48 * 3600:
+        return f"{seconds / 3600:.1f} h"
     return f"{seconds / 86400:.1f} days"

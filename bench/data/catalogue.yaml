@@ -125,7 +125,7 @@ dota-v-by-tile:
   about: the same tiles, split by tile as in that paper, so that overlapping tiles leak between splits
   split: {by: tile, shares: {train: 0.6, val: 0.2, test: 0.2}}
 
-msfe-crops:
+msfe-crops: &msfe-crops
   about: MSFE-CNN's six classes in 1,729 crops of 500×375 from DOTA-v1.5, split by scene
   from: dota-v1.5
   keep_classes: {plane: plane, ship: ship, small-vehicle: car, storage-tank: storage-tank,
@@ -136,6 +136,11 @@ msfe-crops:
   split: {by: scene, shares: {train: 0.725, val: 0.275}}  # the paper's shares of boxes
   counts:
     all: {images: 1729, boxes: 9740}
+
+msfe-crops-with-test:
+  <<: *msfe-crops
+  about: the same crops, with 960 to train on and 280 to validate on as in that paper, and the rest to test on
+  split: {by: scene, shares: {train: 960, val: 280, test: 489}}
 
 synthetic:
   about: drawn air-to-ground frames of 608 px, with most targets under 10 px

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import yaml
 
@@ -15,9 +14,9 @@ from bench.boxes import areas, xywh_to_xyxy, xyxy_to_cxcywh
 from bench.data.dataset import Dataset, Image
 from bench.data.formats import voc
 from bench.data.loading import load_dataset, with_val_split
-from bench.data.pixels.images import is_stored_upright, map_pictures
-from bench.errors import InputError, unknown
-from bench.files import atomic
+from bench.data.pixels.images import is_stored_upright, map_pictures, save_picture
+from bench.errors import unknown
+from bench.files import atomic, require_new_or_empty
 from bench.progress import note, track
 from bench.workspace import Location, keep_out_of_git
 
@@ -27,41 +26,49 @@ def export_data(source: Location, out: Location, format: str, jpeg: bool = False
     if format not in WRITERS:
         raise unknown("format", format, WRITERS)
     out = Path(out).expanduser()
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} already holds something. Name a new or empty folder.")
+    require_new_or_empty(out)
     dataset = with_val_split(load_dataset(source, workspace).require_images())
-    if len(dataset.ignored):
-        note(
-            f"{len(dataset.ignored):,} ignored regions and unscored objects have no place in {format} and are left out."
-        )
+    write_dataset(dataset, out, format, jpeg)
+    return out
+
+
+def write_dataset(dataset: Dataset, out: Path, format: str, jpeg: bool = False) -> Dataset:
+    """Into a new or empty folder. Returns the dataset as it is there, with its images in the same order."""
+    if ignored := len(dataset.ignored):
+        note(f"{ignored:,} ignored regions and unscored objects have no place in {format} and are left out.")
+
+    is_decoded = [
+        bool(image.window or image.conversion) or not is_stored_upright(image.path) for image in dataset.images
+    ]
+    decoded_suffix = ".jpg" if jpeg else ".png"
+    exported = []
+    for image, name, decoded in zip(dataset.images, _unique_names(dataset.images), is_decoded, strict=True):
+        suffix = decoded_suffix if decoded else image.path.suffix
+        subfolder = "JPEGImages" if format == "voc" else f"images/{image.split}"
+        path = out / subfolder / f"{name}{suffix}"
+        exported.append(replace(image, name=name, path=path, window=None, conversion=None))
+    written = replace(dataset, images=tuple(exported))
 
     with atomic(out.resolve()) as folder:
         keep_out_of_git(folder)
-        names = _unique_names(dataset.images)
-        drawn = {
-            id(image)
-            for image in dataset.images
-            if image.window or image.conversion or not is_stored_upright(image.path)
-        }
-        written = {}
-        for image, name in zip(dataset.images, names, strict=True):
-            suffix = image.path.suffix if id(image) not in drawn else ".jpg" if jpeg else ".png"
-            path = folder / ("JPEGImages" if format == "voc" else f"images/{image.split}") / f"{name}{suffix}"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            written[id(image)] = replace(image, name=name, path=path, window=None, conversion=None)
+        targets = [folder / image.path.relative_to(out) for image in exported]
+        _write_images(dataset.images, targets, is_decoded)
+        WRITERS[format](written, folder)
+    return written
 
-        def save(image: Image, picture: np.ndarray) -> None:
-            path = written[id(image)].path
-            path.write_bytes(cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())
 
-        plain = [image for image in dataset.images if id(image) not in drawn]
-        for image in track(plain, "Copying", len(plain)):
-            shutil.copyfile(image.path, written[id(image)].path)
-        list(
-            track(map_pictures([image for image in dataset.images if id(image) in drawn], save), "Writing", len(drawn))
-        )
-        WRITERS[format](replace(dataset, images=tuple(written.values())), folder)
-    return out
+def _write_images(images: tuple[Image, ...], targets: list[Path], is_decoded: list[bool]) -> None:
+    for folder in {target.parent for target in targets}:
+        folder.mkdir(parents=True)
+    target_of = {id(image): target for image, target in zip(images, targets, strict=True)}
+    to_copy = [image for image, decoded in zip(images, is_decoded, strict=True) if not decoded]
+    to_encode = [image for image, decoded in zip(images, is_decoded, strict=True) if decoded]
+
+    for image in track(to_copy, "Copying", len(to_copy)):
+        shutil.copyfile(image.path, target_of[id(image)])
+    saved = map_pictures(to_encode, lambda image, picture: save_picture(picture, target_of[id(image)]))
+    for _ in track(saved, "Writing", len(to_encode)):
+        pass
 
 
 def _unique_names(images: tuple[Image, ...]) -> list[str]:
@@ -79,18 +86,18 @@ def _write_coco(dataset: Dataset, folder: Path) -> None:
             {"id": n, "file_name": image.file_name, "width": image.width, "height": image.height}
             for n, image in enumerate(part.images, start=1)
         ]
-        boxes, keys = part.boxes, ("id", "image_id", "category_id", "bbox", "area", "iscrowd", "difficult")
-        ids = np.arange(1, len(boxes) + 1)
-        columns = (
-            ids,
-            boxes.image + 1,
-            boxes.label + 1,
-            boxes.xywh,
-            boxes.area,
-            boxes.crowd.astype(int),
-            boxes.difficult,
-        )
-        annotations = [dict(zip(keys, row, strict=True)) for row in zip(*(c.tolist() for c in columns), strict=True)]
+        boxes = part.boxes
+        columns = {
+            "id": np.arange(1, len(boxes) + 1),
+            "image_id": boxes.image + 1,
+            "category_id": boxes.label + 1,
+            "bbox": boxes.xywh,
+            "area": boxes.area,
+            "iscrowd": boxes.crowd.astype(int),
+            "difficult": boxes.difficult,
+        }
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        annotations = [dict(zip(columns, row, strict=True)) for row in rows]
         content = {"info": {}, "images": images, "categories": categories, "annotations": annotations}
         (folder / "annotations" / f"instances_{split}.json").write_text(json.dumps(content))
 

@@ -157,6 +157,14 @@ def decode(image: Image) -> np.ndarray:
         return pixels(image)
 
 
+def save_picture(picture: np.ndarray, path: Path) -> None:
+    """RGB pixels, in the format of the path's suffix."""
+    import cv2  # reading and scoring do without it
+
+    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    path.write_bytes(encoded.tobytes())  # `cv2.imwrite` hides errors, and fails on some names under Windows
+
+
 def map_pictures[Result](
     images: Sequence[Image],
     work: Callable[[Image, np.ndarray], Result],

@@ -12,7 +12,7 @@ from bench.data.predictions import coco, run_folder, tabular, text
 from bench.data.predictions.limits import check_size
 from bench.data.predictions.reading import Reading
 from bench.errors import InputError, unknown
-from bench.files import atomic, files_below
+from bench.files import atomic, files_below, require_new_or_empty
 from bench.phrases import listed
 from bench.progress import note
 
@@ -95,8 +95,7 @@ def check_target(path: Path | None, format: str) -> None:
     if not path.exists():
         return
     if format != "coco":
-        if not path.is_dir() or any(path.iterdir()):
-            raise InputError(f"{path} already holds something. Name a new or empty folder.")
+        require_new_or_empty(path)
     elif path.is_dir():
         raise InputError(f"{path} is a folder, and COCO predictions are one file.")
     elif not path.is_file() or (path.stat().st_size and not coco.was_written_by_bench(path)):

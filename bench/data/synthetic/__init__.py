@@ -7,11 +7,11 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from bench.data.dataset import Image
 from bench.data.formats import voc
+from bench.data.pixels.images import save_picture
 from bench.data.preparation.preset import Preset
 from bench.data.synthetic.flight import Flight
 from bench.data.synthetic.sprites import CLASSES
@@ -26,13 +26,15 @@ def write(preset: Preset, folder: Path) -> None:
         (folder / name).mkdir(parents=True)
 
     def fly(split: str, stream: int, number: int, frames: int) -> list[Image]:
-        flight, images = Flight(preset, np.random.default_rng([preset.seed, stream, number])), []
+        flight = Flight(preset, np.random.default_rng([preset.seed, stream, number]))
+        images = []
         for step in range(frames):
             name = f"{split}_{number:05d}_{step:02d}"
             picture, boxes = flight.frame(step)
-            images.append(Image(name, folder / "JPEGImages" / f"{name}.jpg", preset.size, preset.size, split))
-            images[-1].path.write_bytes(cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes())
-            voc.write(folder / "Annotations" / f"{name}.xml", images[-1], boxes, CLASSES)
+            image = Image(name, folder / "JPEGImages" / f"{name}.jpg", preset.size, preset.size, split)
+            save_picture(picture, image.path)
+            voc.write(folder / "Annotations" / f"{name}.xml", image, boxes, CLASSES)
+            images.append(image)
         return images
 
     flights = [

@@ -1,4 +1,4 @@
-"""A trained model under the speed-ups for prediction, which step down as those for training do."""
+"""A trained model under the speed-ups for inference. One that fails is turned off, as in training."""
 
 from collections.abc import Callable, Mapping
 
@@ -6,7 +6,7 @@ import torch
 
 from bench.models.blocks import fuse
 from bench.models.detector import Detector
-from bench.progress import note
+from bench.progress import NoteOnce
 from bench.training import memory
 from bench.training.recipe import Recipe
 from bench.training.speedups.choice import Speedups
@@ -19,7 +19,7 @@ class Predictor:
         for speedup, reason in given_up.items():
             speedups = speedups.without(speedup, reason)
         self.model = model
-        self._said = set(speedups.notices())
+        self._note_once = NoteOnce("Predicting", already_noted=speedups.notices())
         memory.release(device)
         fuse(model)
         self._use(speedups)
@@ -34,10 +34,7 @@ class Predictor:
                 if (fewer := self.speedups.after(error)) is None:
                     raise
                 self._use(fewer)
-        for notice in self.speedups.notices():
-            if notice not in self._said:
-                self._said.add(notice)
-                note(f"Predicting: {notice}")
+        self._note_once(*self.speedups.notices())
         return result
 
     def _use(self, speedups: Speedups) -> None:
