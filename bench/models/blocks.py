@@ -7,34 +7,31 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 
-class ConvNorm(nn.Module):
-    """Convolution without bias, then BatchNorm. By default, at stride 1 the map keeps its size."""
+class Conv(nn.Module):
+    """Convolution without bias, BatchNorm, SiLU. By default, at stride 1 the map keeps its size."""
 
     def __init__(
         self,
         inputs: int,
         outputs: int,
-        kernel: int = 1,
+        kernel: int | tuple[int, int] = 1,
         stride: int = 1,
         dilation: int = 1,
         groups: int = 1,
-        padding: int | None = None,
+        padding: int | tuple[int, int] | None = None,
+        activation: Callable[[Tensor], Tensor] | None = nn.functional.silu,
     ) -> None:
         super().__init__()
         if padding is None:
-            padding = dilation * (kernel - 1) // 2
+            height, width = (kernel, kernel) if isinstance(kernel, int) else kernel
+            padding = dilation * (height - 1) // 2, dilation * (width - 1) // 2
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False)
         self.norm: nn.Module = nn.BatchNorm2d(outputs, eps=0.001, momentum=0.03)
+        self.activation = activation
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.norm(self.conv(x))
-
-
-class Conv(ConvNorm):
-    """Convolution without bias, BatchNorm, SiLU."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.silu(self.norm(self.conv(x)))
+        x = self.norm(self.conv(x))
+        return x if self.activation is None else self.activation(x)
 
 
 class Focus(nn.Module):
@@ -95,7 +92,7 @@ def fuse(model: nn.Module) -> None:
     """Fold each BatchNorm into its convolution, in place. The model can then only predict."""
     for block in list(model.eval().modules()):
         # A subclass may do anything between the two, or use the convolution's weight in a way of its own.
-        if not isinstance(block, ConvNorm) or type(block).forward not in (Conv.forward, ConvNorm.forward):
+        if not isinstance(block, Conv) or type(block).forward is not Conv.forward:
             continue
         if type(block.conv) is nn.Conv2d and type(block.norm) is nn.BatchNorm2d and block.norm.track_running_stats:
             block.conv, block.norm = fuse_conv_bn_eval(block.conv, block.norm), nn.Identity()

@@ -67,8 +67,10 @@ class YoloDesign(Design):
     neck_block: Block = neck_c3  # where no head follows
     head_block: Block = neck_c3  # before each head
     after_downsample: Refine = nn.Identity
+    before_head: Refine = nn.Identity  # on each map that the neck gives to a head
     levels: tuple[int, ...] = (3, 4, 5)
     box_loss: box_losses.BoxLoss = box_losses.ciou
+    objectness_quality: box_losses.BoxLoss | None = None  # the objectness target, if not what `box_loss` gives
     nms_overlap: Overlap = pairwise_iou
     # The whole parts. Their modules say what else each must have.
     backbone: Callable[["YoloDesign"], Any] = Backbone
@@ -95,6 +97,7 @@ class YoloDesign(Design):
 YOLOV5N = YoloDesign(depth=0.33, width=0.25)
 YOLOV5S = YoloDesign(depth=0.33, width=0.50)
 YOLOV5M = YoloDesign(depth=0.67, width=0.75)
+YOLOV5L = YoloDesign(depth=1.0, width=1.0)
 YOLOV5M_V5 = replace(
     YOLOV5M, stem=Focus, stage3=Stage(256, 9), stage5=Stage(1024, 3, block=neck_c3), top_before_block=True
 )

@@ -20,6 +20,7 @@ LOSSES = {
     (5, "sgd"): (0.0828465, 0.00849905, 0.0190220),
     (5, "adam"): (0.0830983, 0.00834733, 0.0189087),
     (5, "adamw"): (0.0831484, 0.00834684, 0.0189310),
+    (5, "musgd"): (0.0831710, 0.00834361, 0.0188878),
 }
 # Rounding in bfloat16 differs between CPUs, so what is pinned is which operations of a step run in it.
 IN_BFLOAT16 = {
@@ -43,7 +44,7 @@ def data(tmp_path):
     return data
 
 
-@pytest.mark.parametrize("optimiser", CHOICES["optimiser"])
+@pytest.mark.parametrize("optimiser", [each for each in CHOICES["optimiser"] if each != "auto"])
 def test_golden_loss(make_job, data, optimiser):
     rates = {} if optimiser == "sgd" else {"lr": 0.0002, "warmup_bias_lr": 0, "weight_decay": 20}
     job = make_job(data=data, precision="full", optimiser=optimiser, **RECIPE, **rates)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import torch
 from torch import Tensor, nn
@@ -37,11 +38,11 @@ def starting_bias(stride: int, classes: int) -> Tensor:
     return torch.tensor([0, 0, 0, 0, objectness] + [of_class] * classes)
 
 
-def output_layer(channels: int, bias: Tensor) -> nn.Conv2d:
+def output_layer(channels: int, bias: Tensor, anchors: int = ANCHORS_PER_LEVEL) -> nn.Conv2d:
     """Gives these logits for each anchor in turn."""
-    conv = nn.Conv2d(channels, ANCHORS_PER_LEVEL * len(bias), 1)
+    conv = nn.Conv2d(channels, anchors * len(bias), 1)
     assert conv.bias is not None
-    conv.bias.detach().add_(bias.repeat(ANCHORS_PER_LEVEL))
+    conv.bias.detach().add_(bias.repeat(anchors))
     return conv
 
 
@@ -49,6 +50,7 @@ class YoloHead(nn.Module):
     """YOLOv5's. Another head overrides `branch`, and perhaps `decode`."""
 
     anchors: Tensor  # (level, anchor, 2), in pixels
+    anchors_per_level = ANCHORS_PER_LEVEL
     decode = staticmethod(decode_box)
 
     def __init__(self, channels: Sequence[int], strides: Sequence[int], classes: int) -> None:
@@ -56,19 +58,20 @@ class YoloHead(nn.Module):
         self.strides = tuple(strides)
         self.outputs = nn.ModuleList(self.branch(c, s, classes) for c, s in zip(channels, strides, strict=True))
         # Other levels have no anchors of their own. Those of stride 8, scaled, stand in until some are fitted.
-        self.has_default_anchors = self.strides == tuple(COCO_ANCHORS)
-        stand_ins = [[(w * stride / 8, h * stride / 8) for w, h in COCO_ANCHORS[8]] for stride in strides]
+        self.has_default_anchors = self.strides == tuple(COCO_ANCHORS) and self.anchors_per_level == ANCHORS_PER_LEVEL
+        shapes = list(islice(cycle(COCO_ANCHORS[8]), self.anchors_per_level))
+        stand_ins = [[(w * stride / 8, h * stride / 8) for w, h in shapes] for stride in strides]
         anchors = list(COCO_ANCHORS.values()) if self.has_default_anchors else stand_ins
         self.register_buffer("anchors", torch.tensor(anchors, dtype=torch.float32))
 
     def branch(self, channels: int, stride: int, classes: int) -> nn.Module:
         """From one level's map to (B, anchors × (5 + classes), H, W)."""
-        return output_layer(channels, starting_bias(stride, classes))
+        return output_layer(channels, starting_bias(stride, classes), self.anchors_per_level)
 
     def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
         """Per level, logits of shape (B, H, W, anchor, 5 + classes): x, y, w, h, objectness, classes."""
         outputs = (conv(x) for conv, x in zip(self.outputs, maps, strict=True))
-        return [output.permute(0, 2, 3, 1).unflatten(3, (ANCHORS_PER_LEVEL, -1)) for output in outputs]
+        return [output.permute(0, 2, 3, 1).unflatten(3, (self.anchors_per_level, -1)) for output in outputs]
 
     def predict(self, outputs: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         heads = zip(self.strides, self.anchors, outputs, strict=True)

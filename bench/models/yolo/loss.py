@@ -13,7 +13,7 @@ from bench.models.settings import LossSettings
 from bench.models.yolo.assigners import Assigner, Candidates, Level, by_anchor_ratio
 from bench.models.yolo.heads import decode_box
 
-BALANCE_OF_THREE, BALANCE = (4.0, 1.0, 0.4), (4.0, 1.0, 0.25, 0.06)  # of objectness, by level
+BALANCE_OF_THREE, BALANCE = (4.0, 1.0, 0.4), (4.0, 1.0, 0.25, 0.06, 0.02)  # of objectness, by level
 
 
 def objectness_target(index: Tensor, positive: Tensor, quality: Tensor, priors: int) -> Tensor:
@@ -35,12 +35,14 @@ class YoloLoss(nn.Module):
         settings: LossSettings,
         assigner: Assigner = by_anchor_ratio,
         decode: Callable[[Tensor, Tensor], Tensor] = decode_box,
+        objectness_quality: BoxLoss | None = None,
     ) -> None:
         super().__init__()
         if len(strides) > len(BALANCE):
             raise InputError(f"A YOLO has at most {len(BALANCE)} heads, and this neck gives {len(strides)} maps.")
         self.strides, self.classes, self.settings = tuple(strides), classes, settings
         self.box_loss, self.assigner, self.decode = box_loss, assigner, decode
+        self.objectness_quality = objectness_quality
         self.balance = (BALANCE_OF_THREE if len(strides) == 3 else BALANCE)[: len(strides)]
         self.register_buffer("progress", torch.zeros(()), persistent=False)
 
@@ -83,7 +85,8 @@ class YoloLoss(nn.Module):
         similarity = self.box_loss(pair)
         box = ((1 - similarity) * weight).sum() / total
 
-        quality = objectness_target(index, positive, similarity.detach().clamp(min=0), len(priors))
+        quality = self.objectness_quality(pair) if self.objectness_quality else similarity
+        quality = objectness_target(index, positive, quality.detach().clamp(min=0), len(priors))
         objectness = cross_entropy(priors[:, 4], quality) * balance
 
         classes = torch.zeros_like(box)

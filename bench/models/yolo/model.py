@@ -26,6 +26,7 @@ class YoloNetwork(Detector):
         super().__init__()
         self.backbone = design.backbone(design)
         self.neck = design.neck(design, self.backbone.channels, self.backbone.strides)
+        self.before_head = nn.ModuleList(design.before_head(channels) for channels in self.neck.channels)
         self.head = design.head(self.neck.channels, self.neck.strides, classes)
         self.nms_overlap = design.nms_overlap
         if isinstance(self.head, YoloHead | DflHead) and not isinstance(self.head, self.head_kind):
@@ -35,14 +36,18 @@ class YoloNetwork(Detector):
             )
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.head(self.neck(self.backbone(images)))
+        return self.head(self.feature_maps(images))
+
+    def feature_maps(self, images: Tensor) -> list[Tensor]:
+        maps = self.neck(self.backbone(images))
+        return [refine(x) for refine, x in zip(self.before_head, maps, strict=True)]
 
     def predict(self, images: Tensor, settings: PredictionSettings | None = None) -> Tensor:
         boxes, scores = self.head.predict(self(images))
         return suppress(boxes, scores, settings or PredictionSettings(), self.nms_overlap)
 
     def feature_maps_and_scores(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
-        maps = self.neck(self.backbone(images))
+        maps = self.feature_maps(images)
         return maps, self.head.predict(self.head(maps))[1]
 
     def start_epoch(self, progress: float) -> None:
@@ -61,7 +66,15 @@ class Yolo(YoloNetwork):
 
     def __init__(self, design: YoloDesign, classes: int, loss: LossSettings, size: int) -> None:
         super().__init__(design, classes)
-        self.criterion = YoloLoss(self.head.strides, classes, design.box_loss, loss, design.assigner, self.head.decode)
+        self.criterion = YoloLoss(
+            self.head.strides,
+            classes,
+            design.box_loss,
+            loss,
+            design.assigner,
+            self.head.decode,
+            design.objectness_quality,
+        )
 
     def loss(self, images: Tensor, targets: Tensor) -> Loss:
         return self.criterion(self(images), targets, self.head.anchors)

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from bench.models.blocks import C3, Conv, ConvNorm
+from bench.models.blocks import C3, Conv
 
 
 class Bottleneck3x3(nn.Module):
@@ -68,9 +68,9 @@ class Attention(nn.Module):
         self.heads = max(1, channels // 64)
         self.value_size = channels // self.heads
         self.key_size = self.value_size // 2
-        self.qkv = ConvNorm(channels, self.heads * (2 * self.key_size + self.value_size))
-        self.position = ConvNorm(channels, channels, 3, groups=channels)
-        self.project = ConvNorm(channels, channels)
+        self.qkv = Conv(channels, self.heads * (2 * self.key_size + self.value_size), activation=None)
+        self.position = Conv(channels, channels, 3, groups=channels, activation=None)
+        self.project = Conv(channels, channels, activation=None)
 
     def forward(self, x: Tensor) -> Tensor:
         qkv = self.qkv(x).flatten(2).unflatten(1, (self.heads, -1))  # (B, heads, 2k + d, H W)
@@ -84,7 +84,7 @@ class PsaUnit(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.attention = Attention(channels)
-        self.feed_forward = nn.Sequential(Conv(channels, 2 * channels), ConvNorm(2 * channels, channels))
+        self.feed_forward = nn.Sequential(Conv(channels, 2 * channels), Conv(2 * channels, channels, activation=None))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(x)

@@ -19,4 +19,4 @@ def fuse_activations(model: nn.Module, kind: type[Conv]) -> None:
         is_ours = type(block) is Conv or isinstance(block, FusedConv)
         if is_ours and type(norm := block.norm) is nn.BatchNorm2d:
             is_usual = norm.affine and norm.track_running_stats and norm.momentum is not None
-            block.__class__ = kind if is_usual else Conv
+            block.__class__ = kind if is_usual and block.activation is nn.functional.silu else Conv
