@@ -102,7 +102,7 @@ def train_yolov5(task, report=ignore):
 
 
 def train_ultralytics(task, report=ignore, compile_=False):
-    """Its model of the same name, which is the nearest in cost. It is anchor-free, and costs more."""
+    """Returns the file of its best weights. Its YOLOv5 is anchor-free and costs more, but is the nearest to ours."""
     import torch
     from peers import prepare_ultralytics
 
@@ -114,11 +114,14 @@ def train_ultralytics(task, report=ignore, compile_=False):
     events = {"on_train_epoch_start": "train", "on_train_epoch_end": "trained"}
     for hook, event in (events | {"on_val_start": "validate", "on_val_end": "validated"}).items():
         model.add_callback(hook, lambda _, event=event: report(event))
-    settings = {"batch": task.batch, "optimizer": "SGD", "close_mosaic": 0, "deterministic": False, "compile": compile_}
+    settings = {"batch": task.batch, "deterministic": False, "compile": compile_}
+    if task.model.startswith("yolov5"):  # YOLOv5's recipe. The others train by their own, on both sides.
+        settings |= {"optimizer": "SGD", "close_mosaic": 0}
     if not torch.cuda.is_available():  # where it has neither mixed precision nor channels-last
         threads = torch.get_num_threads()
         model.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))  # it would leave a core idle
-    model.train(**task.peer_settings(), **settings, pretrained=False, plots=False, save=False)
+    model.train(**task.peer_settings(), **settings, pretrained=False, plots=False)
+    return Path(task.scratch, "peer", "weights", "best.pt")
 
 
 CONTENDERS = {
