@@ -1,0 +1,1 @@
+"""FFCA-YOLO. `paper.yaml` holds its rows, recipe and claims."""

@@ -1,0 +1,1 @@
+"""TPH-YOLOv5. `paper.yaml` holds its rows and recipe."""
