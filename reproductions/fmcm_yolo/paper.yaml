@@ -26,6 +26,11 @@ rows:
   GIoU: [giou]
   EIoU: [eiou]
   SIoU: [siou]
+  YOLOv8: {base: yolov8m}
+  TPH-YOLOv5: {base: tph-yolov5}
+  FFCA-YOLO: {base: ffca-yolo}
+  L-FFCA-YOLO: {base: l-ffca-yolo}
+# Those that are rows too are trained, unless predictions are attached.
 competitors: [RefineDet, YOLOv8, TPH-YOLOv5, MSFE-YOLO-m, LS-YOLO, L-FFCA-YOLO, FFCA-YOLO, DetectoRS, M-CenterNet, HANet]
 
 # Every key that is not here keeps the baseline's default.
@@ -49,6 +54,10 @@ guesses:
     reported 0.07 M parameters: the C3's branches are as wide as its output, each block halves its channels, and one MLP
     of reduction 32 serves both pools. ReLU comes before the sum, as in equation 7.
   losses: The five losses of Fig. 7 are compared on the baseline. The paper does not say on which model.
+  yolov8m: YOLOv8 is of size m, as the baseline is. The paper gives no size.
+  rivals: >-
+    Each has its own loss, and trains from scratch at this paper's size, batch and schedule. TPH-YOLOv5 has YOLOv5's gains,
+    since its own are for 1,536 px. The paper does not say how it trained them.
 
 # Scores are in percent and gains in points over the table's first row; parameters are in millions.
 # A number is quoted, so that its printed digits are kept. "higher" is a direction that the paper gives no number for.
@@ -82,6 +91,11 @@ tables:
     versus:
       - {row: J, over: the rest, gains: *every}
     notes: ["J is also said to be faster than most of the others, which it does not name."]
+  rivals:
+    title: The rivals that bench trains, with their costs
+    rows: [A, YOLOv8, TPH-YOLOv5, FFCA-YOLO, L-FFCA-YOLO, J]
+    metrics: [mAP50, mAP, fps, params, gflops]
+    notes: ["This table is ours. The paper compares with FFCA-YOLO on AI-TOD only."]
   ai-tod:
     title: Table 4, comparison on AI-TOD
     data: ai-tod

@@ -23,6 +23,8 @@ rows:
   C3BT: [stride16, p2-p4, c3bt]
   PANet_RS: [cbam-p, stride16, p2-p4, c3bt]
   YOLOv5-RS: [cbam-p, stride16, p2-p4, c3bt, eiou]
+  TPH-YOLOv5: {base: yolov5s-p2, changes: [tph-yolov5.cross-edges, tph-yolov5.swin, tph-yolov5.four-anchors]}
+# One that is a row too is trained, unless predictions are attached.
 competitors: [EfficientDet-d4, YOLOX, TPH-YOLOv5, YOLOv7]
 
 states_the_defaults: true
@@ -45,6 +47,9 @@ guesses:
   c3bt: >-
     Four heads, BatchNorm and SiLU after the attention, and BoTNet's relative positions, with distances past 63 cells
     taken as 63.
+  yolov5s-p2: >-
+    The paper says that its TPH-YOLOv5 is built on YOLOv5s, and has CBAM. We take the model that TPH-YOLOv5's authors train,
+    which has none, at the width and depth of s and under this paper's recipe.
   megabytes: We count the tensors alone. A file that YOLOv5 saves also holds its grids, 1.1 to 2.4 MB with these heads.
   data: The paper does not list its tiles. We leave out those without objects, and split the rest by a hash.
 
