@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from bench.errors import InputError
 from bench.models.blocks import Conv
 from bench.models.yolo.necks import ByLevel
 from bench.models.yolo_design import YoloDesign
@@ -48,7 +49,9 @@ class CrossPan(nn.Module):
     def __init__(self, design: YoloDesign, channels: ByLevel, strides: ByLevel, cross: bool = True) -> None:
         super().__init__()
         self.top = max(channels)
-        levels = [level for level in design.levels if level <= self.top]
+        levels = design.levels
+        if levels[-1] > self.top:
+            raise InputError(f"This backbone ends at level {self.top}, so no head can sit on level {levels[-1]}.")
         self.channels = [channels[level] for level in levels]
         self.strides = [strides[level] for level in levels]
         self.down_levels = tuple(range(self.top - 1, levels[0] - 1, -1))

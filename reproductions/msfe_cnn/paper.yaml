@@ -1,7 +1,7 @@
 title: Remote sensing object detection based on multi-scale feature enhancement CNNs
 citation: Zhou Qinhan, Wang Zhen. Air Force Engineering University, Xi'an.
 
-data: msfe-crops
+data: msfe-crops-with-test
 protocol: voc
 base: ssd
 full_model: MSFE-CNNs
