@@ -33,7 +33,7 @@ _V8 = "bench.models.yolo.v8"
 _UNCLIPPED = {"clip_norm": 1_000_000}
 _FROM_IMAGENET = {"momentum": 0.9, "warmup_bias_lr": 0, "warmup_epochs": 0, "warmup_batches": 500}
 BASELINES = {
-    **{name: Baseline(f"{_YOLO}:{name.upper()}", YOLOV5, {}) for name in ("yolov5n", "yolov5s", "yolov5m")},
+    **{name: Baseline(f"{_YOLO}:{name.upper()}", YOLOV5, {}) for name in ("yolov5n", "yolov5s", "yolov5m", "yolov5l")},
     "yolov5m-v5.0": Baseline(
         f"{_YOLO}:YOLOV5M_V5",
         YOLOV5,
