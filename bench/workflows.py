@@ -4,24 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from filelock import FileLock
+from msgspec.structs import replace
 
 from bench.data.loading import load_for_training
 from bench.data.splits.leakage import LeakCheck, check_leaks
-from bench.errors import InputError
-from bench.files import write_text
+from bench.errors import InputError, unknown
 from bench.papers.any_models import as_paper
 from bench.papers.building import check_code_for
 from bench.papers.library import Library
+from bench.papers.metrics import PRIMARY_METRICS
 from bench.prediction.evaluate import Trained, scored
 from bench.progress import note, track
 from bench.reporting.plots import plot_of, why_not
 from bench.reporting.report import write_metrics
-from bench.reporting.tables import table_names, table_of
+from bench.reporting.tables import write_tables
 from bench.studies import launch
 from bench.studies.attached import Attached, Attachments, read_attached
 from bench.studies.gather import gather
 from bench.studies.launch import Where
-from bench.studies.measuring import Scorer
+from bench.studies.measuring import Scorer, images_also_in
 from bench.studies.plan import StudyPlan, how_to_get, plan_studies
 from bench.studies.results import Study
 from bench.training.devices import choose_device
@@ -109,6 +110,7 @@ def study(
     *,
     jobs: int | None = None,
     slurm: Mapping[str, Any] | None = None,
+    primary_metric: str = "mAP50",
 ) -> Study:
     """Train any models on one base, recipe and dataset, and render their gains over the first."""
     library = Library.open(workspace)
@@ -116,7 +118,10 @@ def study(
     where.checked()
     for model in models:
         check_code_for(model, library)
-    (plan,) = plan_studies(as_paper(models, base, library), library, False, data, None, seeds, settings, workspace)
+    if primary_metric not in PRIMARY_METRICS:
+        raise unknown("primary metric", primary_metric, PRIMARY_METRICS)
+    paper = replace(as_paper(models, base, library), primary_metric=primary_metric)
+    (plan,) = plan_studies(paper, library, False, data, None, seeds, settings, workspace)
     if plan.missing:
         raise InputError(plan.missing)
     result, failure = _run_studies([plan], where, {})
@@ -156,7 +161,10 @@ def _checked_for_leaks(plan: StudyPlan) -> LeakCheck | None:
 def _gather_and_render(
     plan: StudyPlan, where: Where, attached: dict[str, list[Attached]], leak_check: LeakCheck | None
 ) -> Study:
-    scorer = Scorer(plan.truth, plan.paper.protocol, where.checked()) if plan.dataset else None
+    scorer = None
+    if plan.dataset:
+        is_val = images_also_in(plan.truth, plan.dataset.split("val")) > 0
+        scorer = Scorer(plan.truth, plan.paper.protocol, where.checked(), plan.paper.primary_metric, is_val)
     with FileLock(plan.workspace.cache / f"study-{plan.paper.name}-{plan.name}.lock"):
         result = gather(plan, scorer, attached, leak_check)
         _render(result)
@@ -165,8 +173,7 @@ def _gather_and_render(
 
 def _render(result: Study) -> None:
     write_metrics(result)
-    for name in table_names(result):
-        write_text(result.folder / f"{name}.md", table_of(result, name).render("md"))
+    write_tables(result)
     drawable = [name for name in result.stored.plots if not why_not(result, name)]
     undrawn = [name for name in drawable if not (result.folder / f"{name}.pdf").exists()]
     for name in track(undrawn, "Drawing", len(undrawn)):

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 from bench.progress import duration
 from bench.reporting.formats import Panel, Table
-from bench.reporting.tables import table_of
+from bench.reporting.tables import main_table, table_of
+from bench.studies.findings import Findings
 from bench.studies.results import Study
+from bench.studies.sentences import summary
 
 if TYPE_CHECKING:
     from bench.checking.doctor import Checkup
@@ -14,12 +16,12 @@ if TYPE_CHECKING:
     from bench.studies.dry_run import PlannedRun
 
 
-def tables(study: Study) -> None:
-    """Those on the study's own data or, if the paper has none on it, all."""
-    layouts = study.stored.tables
-    on_its_data = [name for name, layout in layouts.items() if layout.has_its_data]
-    for name in on_its_data or layouts:
-        print(table_of(study, name), flush=True)
+def outcome(study: Study) -> None:
+    """The main table, and then the findings in words."""
+    if name := main_table(study):
+        print(table_of(study, name))
+    if study.stored.data:
+        print(Table(["Findings ('bench table effects' says more):"], [], summary(Findings(study))), end="", flush=True)
 
 
 def cost(model: str, classes: int, counted: "Cost") -> None:

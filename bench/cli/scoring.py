@@ -67,7 +67,7 @@ def compare(
     b: Annotated[Path, Argument(help="Other predictions on the same images.")],
     protocol: Protocol = None,
     split: Split = None,
-    resamples: Annotated[int, Option(help="How often the images are drawn anew.")] = 1000,
+    resamples: Annotated[int, Option(help="How often the scenes are drawn anew.")] = 1000,
     seed: Annotated[int, Option(help="Decides the draws.")] = 0,
     first_class: FirstClass = None,
     as_written: AsWritten = False,

@@ -8,6 +8,7 @@ import bench
 from bench.cli import options
 from bench.cli.options import HERE
 from bench.papers.figures import FIGURES
+from bench.papers.metrics import PRIMARY_METRICS
 
 
 def reproduce(
@@ -15,7 +16,7 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="A smoke test: narrow models on easy synthetic frames.")] = False,
     data: Annotated[str | None, Option(help=f"{options.DATA_HELP} By default, the paper's.")] = None,
     rows: Annotated[str | None, Option(metavar="A,J", help="Train only these rows.")] = None,
-    seeds: Annotated[int | None, Option(help="Runs for each row: 3, which a verdict needs, or 1 with --quick.")] = None,
+    seeds: Annotated[int | None, Option(help="Runs for each row: 3, which a finding needs, or 1 with --quick.")] = None,
     settings: options.Settings = None,
     attach: Annotated[
         list[str] | None,
@@ -43,10 +44,10 @@ def reproduce(
             *request, attach=options.attachments(attach), jobs=jobs, slurm=options.for_slurm(slurm, sbatch)
         )
     except MissingData as missing:
-        printing.tables(missing.study)
+        printing.outcome(missing.study)
         raise
-    printing.tables(study)
-    note(f"Tables and figures are in {study.folder}")
+    note(f"Every table and figure is in {study.folder}")
+    printing.outcome(study)
 
 
 def study(
@@ -54,6 +55,9 @@ def study(
     data: Annotated[str, Option(help=options.DATA_HELP)],
     base: Annotated[str, Option(help="The YOLOv5 on which the papers' changes are rebuilt.")] = "yolov5s",
     seeds: Annotated[int, Option(help="Runs for each model. An interval needs three.")] = 3,
+    primary_metric: Annotated[
+        str, Option(help=f"The one that gets findings: {', '.join(PRIMARY_METRICS)}. Choose it beforehand.")
+    ] = "mAP50",
     settings: options.Settings = None,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -75,14 +79,15 @@ def study(
         workspace,
         jobs=jobs,
         slurm=options.for_slurm(slurm, sbatch),
+        primary_metric=primary_metric,
     )
-    printing.tables(result)
-    note(f"Tables and figures are in {result.folder}")
+    note(f"Every table and figure is in {result.folder}")
+    printing.outcome(result)
 
 
 def table(
     name: Annotated[
-        str, Argument(help="ablation, comparison, per-class, claims, or another from 'bench list papers'.")
+        str, Argument(help="effects, ablation, comparison, per-class, claims, or another from 'bench list papers'.")
     ],
     paper: options.Paper = None,
     study: options.Study = None,
@@ -105,7 +110,7 @@ def plot(
 
 
 def report(workspace: options.Workspace = HERE) -> None:
-    """Write one page with every claim, table and figure."""
+    """Write one page with every finding, claim, table and figure."""
     print(bench.report(workspace))
 
 

@@ -14,6 +14,7 @@ class FigureKind(NamedTuple):
 
 
 FIGURES = {
+    "effects": FigureKind("effects_plot:effects", "the effect of each change", why_not="effects_plot:why_not"),
     "loss": FigureKind("training_plots:loss", "box loss by epoch"),
     "map": FigureKind("training_plots:map50", "mAP50 by epoch"),
     "curves": FigureKind("training_plots:curves"),

@@ -6,7 +6,8 @@ from bench.errors import unknown
 
 CONFIDENCE = 0.25  # from which `precision`, `recall` and the recall of hidden objects count detections
 HIDDEN = {"in the open": 0.0, "to 25% hidden": 0.25, "to 50% hidden": 0.5, "over 50% hidden": 1.0}
-SMALL = (8, 16, 32)
+SMALL = (8, 16, 32, 64)
+ENOUGH_BOXES = 30  # a class with fewer scored boxes is rare: its AP is mostly chance
 AREA_SHARES = {"under 0.01%": 1e-4, "0.01% to 0.1%": 1e-3, "0.1% to 1%": 1e-2, "1% to 10%": 1e-1, "10% or more": 1e9}
 
 
@@ -22,6 +23,11 @@ class Metric(NamedTuple):
     @property
     def is_count(self) -> bool:
         return self.source in ("cost", "data")
+
+    @property
+    def is_score(self) -> bool:
+        """Whether it varies with the seed."""
+        return not self.is_count and self.source != "latency"
 
 
 METRICS = {

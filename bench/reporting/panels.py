@@ -2,26 +2,36 @@
 
 from bench.papers.metrics import metric_named
 from bench.reporting.formats import Panel
+from bench.studies.cells import Cell, metrics_of
+from bench.studies.comparability import departures, is_for_other_data, is_rebuilt
+from bench.studies.findings import Finding
 from bench.studies.results import Study
 from bench.studies.results_format import Cost, RowResults, StudyTable
 from bench.studies.values import protocol_of
-from bench.studies.verdicts import Cell, departures, metrics_of
+
+PARTS = ("", "gain", "finding", "paper")  # the columns of one metric; the first has its heading
 
 Grid = dict[tuple[str, str, str | None], Cell]  # by row, metric, and the row over which it is a gain
 
 
-def _measured(cell: Cell | None) -> str:
+def _measured(cell: Cell | None, with_margin: bool = True) -> str:
     if cell is None:
         return ""
     if cell.measured is None:
         return "-" if cell.kind == "value" else ""
     metric, (mean, margin) = metric_named(cell.metric), cell.measured
     text = f"{mean / metric.unit:{'+' if cell.kind == 'gain' else ''}z.{metric.digits}f}"
-    mark = "†" if cell.kind == "gain" and cell.measured.excludes_zero else ""
-    return text if margin is None else f"{text}±{margin / metric.unit:.{metric.digits}f}{mark}"
+    return f"{text}±{margin / metric.unit:.{metric.digits}f}" if with_margin and margin is not None else text
 
 
-def _claimed(cell: Cell | None) -> str:
+def _found(finding: Finding | None) -> str:
+    if finding is None or finding.contrast is None:
+        return ""
+    mark = "†" if finding.gain.excludes_zero else ""
+    return f"{finding.outcome} {100 * finding.mean:+z.1f}±{100 * finding.contrast.margin:.1f}{mark}"
+
+
+def claimed(cell: Cell | None) -> str:
     if cell is None or cell.claim is None:
         return ""
     return f"+{cell.claim}" if cell.kind == "gain" and cell.claim[0].isdigit() else cell.claim
@@ -38,17 +48,19 @@ def of_rows(study: Study, layout: StudyTable, found: list[Cell], protocol: str) 
     if study.stored.data or not counts:
         what = "AP50" if "classes" in layout.metrics else "Scores"
         title = f"{what} in percent, and gains in points over {first}."
-        if reasons := departures(study, layout, protocol):
+        if (reasons := departures(study, layout, protocol)) and not is_for_other_data(study, layout):
             title += f" They are not comparable with the paper's: {'; '.join(reasons)}."
         scores = {name: _heading(study, name, protocol) for name in metrics if name not in counts}
         panels.append(_grid(title, study, layout, at, layout.rows, scores))
     if counts and any(study.rows[row].cost for row in layout.rows):
         panels.append(_counts(study, layout, at, counts))
-    is_shown = {cell: cell.metric in metrics and cell.over in (None, first) for cell in found if cell.claim}
-    if rest := [
-        cell for cell, shown in is_shown.items() if not shown or cell.verdict not in ("not run", "not comparable")
-    ]:
-        panels.append(claims("Claims", layout, rest))
+    rest = []
+    for cell in found:
+        is_shown = cell.metric in metrics and cell.over in (None, first)
+        if cell.claim and not (is_shown and cell.verdict.name in ("not run", "not comparable")):
+            rest.append(cell)
+    if rest:
+        panels.append(claims("Claims", study, layout, rest))
     return panels
 
 
@@ -60,7 +72,7 @@ def _heading(study: Study, name: str, protocol: str) -> str:
 
 
 def _grid(title: str, study: Study, layout: StudyTable, at: Grid, rows: list[str], metrics: dict[str, str]) -> Panel:
-    """Three columns for each metric and its heading: our value, our gain, and the paper's of either.
+    """For each metric and its heading: our value, our gain, our finding, and the paper's value or gain.
 
     A table of classes lies on its side.
     """
@@ -68,7 +80,10 @@ def _grid(title: str, study: Study, layout: StudyTable, at: Grid, rows: list[str
     def texts(row: str, metric: str) -> list[str]:
         value, gain = at[row, metric, None], at.get((row, metric, layout.rows[0]))
         mark = "*" if value.claim and metric in layout.derived.get(row, ()) else ""
-        return [_measured(value), _measured(gain), f"{_claimed(value)}{mark} {_claimed(gain)}".strip()]
+        finding = _found(gain.finding) if gain and metric == study.stored.primary_metric else ""
+        paper = f"{claimed(value)}{mark} {claimed(gain)}".strip()
+        # A gain has one interval: that of its finding, if it has one.
+        return [_measured(value), _measured(gain, with_margin=not finding), finding, paper]
 
     best = {(row, metric) for metric in metrics for row in _best_rows(at, rows, metric)}
     is_of_scores = not all(metric_named(name).is_count for name in metrics)
@@ -87,10 +102,10 @@ def _grid(title: str, study: Study, layout: StudyTable, at: Grid, rows: list[str
     columns = [
         (group, part)
         for group in range(len(groups))
-        for part in range(3)
+        for part in range(len(PARTS))
         if not part or any(line[group][part] for line in cells)
     ]
-    header = [*corner, *((groups[group], "gain", "paper")[part] for group, part in columns)]
+    header = [*corner, *(PARTS[part] or groups[group] for group, part in columns)]
     body = [
         [*start, *(line[group][part] for group, part in columns)] for start, line in zip(starts, cells, strict=True)
     ]
@@ -134,8 +149,9 @@ def _counts(study: Study, layout: StudyTable, at: Grid, metrics: list[str]) -> P
     panel = _grid(title, study, layout, at, list(costs), headings)
     panel.header.extend(["Scored: params (M)", "GFLOPs"])
     for texts, label in zip(panel.rows, costs, strict=True):
-        scored = study.rows[label].trained_cost
-        texts += [f"{scored.params / 1e6:.3f}", f"{scored.gflops:.3f}"] if scored else ["", ""]
+        for key in ("params", "gflops"):
+            count = getattr(study.rows[label].trained_cost, key, None)
+            texts.append("" if count is None else f"{count / metric_named(key).unit:.3f}")
     return panel
 
 
@@ -145,27 +161,44 @@ def _scale(study: Study, layout: StudyTable, cost: Cost) -> str:
     return f"{size}, {cost.classes} class{'' if cost.classes == 1 else 'es'}"
 
 
-def claims(title: str, layout: StudyTable, found: list[Cell]) -> Panel:
-    def subject(cell: Cell) -> str:
-        heading = metric_named(cell.metric).heading
-        if cell.over is None:
-            return heading
-        return f"{heading} gain" if cell.over == layout.rows[0] else f"{heading} gain over {cell.over}"
+def _subject(cell: Cell, layout: StudyTable) -> str:
+    heading = metric_named(cell.metric).heading
+    if cell.over is None:
+        return heading
+    return f"{heading} gain" if cell.over == layout.rows[0] else f"{heading} gain over {cell.over}"
 
+
+def claim_in_full(cell: Cell, layout: StudyTable) -> list[str]:
+    """Its row, its subject, the paper's number, ours, our finding, and the reason for the verdict."""
+    finding = _found(cell.finding)
+    return [cell.row, _subject(cell, layout), claimed(cell), _measured(cell), finding, cell.verdict.reason]
+
+
+def claims(title: str, study: Study, layout: StudyTable, found: list[Cell]) -> Panel:
     def why(cell: Cell) -> str:
         """What holds for every score stands once, under the table."""
-        is_common = cell.verdict == "not comparable" and metric_named(cell.metric).source not in ("latency", "data")
-        return "" if is_common else cell.reason
+        is_common = cell.verdict.name == "not comparable" and metric_named(cell.metric).is_score
+        return "" if is_common and not is_rebuilt(study, layout) else cell.verdict.reason
 
-    rows = [[cell.row, subject(cell), _claimed(cell), _measured(cell), cell.verdict or "", why(cell)] for cell in found]
-    header = ["Row", "Claim", "Paper", "Measured", "Verdict", "Why"][: 6 if any(row[5] for row in rows) else 5]
-    return Panel(title, header, [row[: len(header)] for row in rows], range(2, 4))
+    columns = {
+        "Row": [cell.row for cell in found],
+        "Claim": [_subject(cell, layout) for cell in found],
+        "Paper": [claimed(cell) for cell in found],
+        "Measured": [_measured(cell) for cell in found],
+        "Verdict": [cell.verdict.name or "" for cell in found],
+    }
+    optional = {
+        f"Our finding ({study.stored.primary_metric})": [_found(cell.finding) for cell in found],
+        "Why": [why(cell) for cell in found],
+    }
+    columns |= {heading: texts for heading, texts in optional.items() if any(texts)}
+    return Panel(title, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], range(2, 4))
 
 
 def data(study: Study, layout: StudyTable, found: list[Cell]) -> Panel:
     name = study.stored.data.name if study.stored.data else "Measured"
     rows = [
-        [metric_named(cell.metric).heading, _measured(cell), _claimed(cell), (cell.claim and cell.verdict) or ""]
+        [metric_named(cell.metric).heading, _measured(cell), claimed(cell), (cell.claim and cell.verdict.name) or ""]
         for cell in found
     ]
     return Panel("Over all splits.", ["", name, f"The paper, on {layout.data}", "Verdict"], rows, range(1, 3))

@@ -1,4 +1,4 @@
-"""One self-contained page with every paper's claims, tables and figures, and where each number came from."""
+"""One self-contained page: the findings, then every paper's claims, tables and figures, and where they came from."""
 
 import base64
 from pathlib import Path
@@ -14,17 +14,19 @@ from bench.progress import note
 from bench.reporting import panels
 from bench.reporting.formats import Table
 from bench.reporting.plots import plot_of, why_not
-from bench.reporting.tables import table_of
+from bench.reporting.tables import note_on_left_out, table_names, table_of
 from bench.stored import DamagedFile
-from bench.studies import caveats
+from bench.studies import caveats, sentences
+from bench.studies.claims import claims_of
+from bench.studies.comparability import title_of
+from bench.studies.findings import Findings
 from bench.studies.results import Study, studies_in
 from bench.studies.results_format import Result
 from bench.studies.values import values_of
-from bench.studies.verdicts import cells
+from bench.studies.verdicts import VERDICTS
 from bench.workspace import Location, Workspace, keep_out_of_git
 
-VERDICTS = ("matches", "differs", "inconclusive", "not comparable", "not run")
-TITLE = b"<title>Which claims hold</title>"
+TITLE = b"<title>Which claims hold</title>"  # by which an earlier report is known, and may be replaced
 
 
 class Picture(NamedTuple):
@@ -32,8 +34,14 @@ class Picture(NamedTuple):
     png: str  # in base 64
 
 
+class Statement(NamedTuple):
+    outcome: str
+    sentence: str
+
+
 class StudySection(NamedTuple):
     study: Study
+    findings: list[Statement]
     leak_check: list[str]
     tables: dict[str, Table]
     figures: list[Picture]
@@ -44,7 +52,12 @@ class PaperSection(NamedTuple):
     name: str
     title: str
     claims: dict[str, list[list[str]]]
+    left_out: list[str]
     studies: list[StudySection]
+
+    @property
+    def has_claims(self) -> bool:
+        return any(self.claims.values())
 
 
 def report(workspace: Location = ".") -> Path:
@@ -54,39 +67,52 @@ def report(workspace: Location = ".") -> Path:
     path = Workspace(workspace).reports / "index.html"
     if path.exists() and TITLE not in path.read_bytes():
         raise InputError(f"{path} exists, and is not bench's report. Move it away, or give another --workspace.")
-    sections = []
-    for name in dict.fromkeys([*library.papers, *(study.stored.paper for study in everything)]):
-        own = [study for study in everything if study.stored.paper == name]
-        own.sort(key=lambda study: study.fitness(None), reverse=True)
-        shown = [study for study in own if study.trained_rows and not study.stored.quick] or own[:1]
-        title = library.papers[name].title if name in library.papers else ""
-        sections.append(PaperSection(name, title, _claims(shown), [_section(study) for study in shown]))
+
+    # The user's own come first: those that no published paper stands behind.
+    everything.sort(key=lambda study: study.stored.written, reverse=True)
+    names = dict.fromkeys(study.stored.paper for study in sorted(everything, key=lambda study: study.is_a_papers))
+    sections = [_paper(name, library, [each for each in everything if each.stored.paper == name]) for name in names]
+    without_results = [name for name in library.papers if name not in names]
 
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
     keep_out_of_git(path.parent, f"/{path.name}")  # it shows some of the data's images
-    write_text(path, template.render(papers=sections, verdicts=VERDICTS))
+    write_text(path, template.render(papers=sections, without_results=without_results, verdicts=VERDICTS))
     return path
 
 
+def _paper(name: str, library: Library, studies: list[Study]) -> PaperSection:
+    studies = sorted(studies, key=lambda study: study.fitness(None), reverse=True)
+    shown = [study for study in studies if study.trained_rows and not study.stored.quick] or studies[:1]
+    title = library.papers[name].title if name in library.papers else ""
+    return PaperSection(name, title, _claims(studies), note_on_left_out(studies), [_section(each) for each in shown])
+
+
 def _claims(studies: list[Study]) -> dict[str, list[list[str]]]:
-    """By verdict, each from the study that fits its table best."""
+    """By verdict."""
     found: dict[str, list[list[str]]] = {verdict: [] for verdict in VERDICTS}
-    for name in studies[0].stored.tables if studies else ():
-        study = max(studies, key=lambda each: each.fitness(name))
-        layout = study.stored.tables[name]
-        claims = [cell for cell in cells(study, layout, study.stored.protocol) if cell.claim]
-        for cell, row in zip(claims, panels.claims("", layout, claims).rows, strict=True):
-            found[str(cell.verdict)].append([layout.title, *row[:4], cell.reason])
+    for claims in claims_of(studies):
+        title, layout = title_of(claims.study, claims.table), claims.study.stored.tables[claims.table]
+        for cell in claims.cells:
+            found[str(cell.verdict.name)].append([title, *panels.claim_in_full(cell, layout)])
     return found
 
 
 def _section(study: Study) -> StudySection:
     runs = [_origin(label, run) for label, row in study.rows.items() if not row.of for run in row.runs]
-    tables = {name: table_of(study, name) for name in study.stored.tables}
-    return StudySection(study, caveats.leak_check(study), tables, _figures(study), runs)
+    tables = {name: table_of(study, name) for name in table_names(study) if name != "claims"}
+    return StudySection(study, _statements(study), caveats.leak_check(study), tables, _figures(study), runs)
+
+
+def _statements(study: Study) -> list[Statement]:
+    if not study.trained_rows:
+        return []
+    findings = Findings(study)
+    answered = [each for each in findings.effects.findings if each.contrast]
+    statements = [Statement(each.outcome, sentences.sentence(each, findings)) for each in answered]
+    return statements or [Statement("unknown", text) for text in sentences.summary(findings)]
 
 
 def _figures(study: Study) -> list[Picture]:

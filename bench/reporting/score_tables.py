@@ -102,7 +102,7 @@ def comparison_table(comparison: Comparison, first: str, second: str) -> Table:
         rows = []
         for name, (one, two, change, low, high) in differences.items():
             if low is None or high is None:
-                interval, verdict = "-", "too few images"
+                interval, verdict = "-", "too few scenes"
             else:
                 interval = f"{percent(low, '+', 2)} to {percent(high, '+', 2)}"
                 verdict = "B is better" if low > 0 else "A is better" if high < 0 else "no clear difference"
@@ -112,8 +112,8 @@ def comparison_table(comparison: Comparison, first: str, second: str) -> Table:
     protocol = comparison.protocol
     panels = [panel(f"Under {protocol}", comparison.figures), panel(f"{protocol} AP50", comparison.class_ap50)]
     notes = [
-        f"Scores are in percent. Intervals: {comparison.resamples:,} resamples of {comparison.scenes:,} images.",
-        "They cover the choice of images, not the noise of training. Frames of one video make them too narrow.",
+        f"Scores are in percent. Intervals: {comparison.resamples:,} resamples of {comparison.scenes:,} scenes.",
+        "A scene is an image, its tiles, or a video's frames. Intervals cover their choice, not the noise of training.",
         "Each row stands alone: of twenty in which nothing differs, one is expected to show a difference.",
     ]
     sizes = zip(PROTOCOLS[protocol].sizes, size_names(PROTOCOLS[protocol]), strict=True)

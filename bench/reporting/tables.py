@@ -3,19 +3,26 @@
 from dataclasses import replace
 from typing import Any
 
-from bench.errors import unknown
+from bench.errors import InputError, unknown
+from bench.files import write_text
 from bench.papers.library import Library
 from bench.papers.metrics import CONFIDENCE, metric_named
-from bench.papers.paper import DIRECTIONS
-from bench.reporting import panels
+from bench.phrases import listed
+from bench.reporting import panels, records
+from bench.reporting.effects import effects_table
 from bench.reporting.formats import Table
 from bench.studies import caveats
+from bench.studies.cells import Cell, cells
+from bench.studies.claims import claims_of, tables_left_out
+from bench.studies.comparability import departures, is_for_other_data, shown_tables, title_of
+from bench.studies.findings import Findings
 from bench.studies.intervals import ENOUGH_SEEDS
 from bench.studies.results import Study, best_of, studies_in
 from bench.studies.results_format import StudyTable
 from bench.studies.values import protocol_of
-from bench.studies.verdicts import Cell, cells, departures
 from bench.workspace import Location
+
+MAIN_TABLES = ("ablation", "comparison")
 
 
 def table(
@@ -25,58 +32,115 @@ def table(
     protocol: str | None = None,
     workspace: Location = ".",
 ) -> Table:
-    """One of a paper's tables, or `claims`, from the latest study that fits. One on its own data comes first."""
+    """A paper's table, `effects` or `claims`, from the latest study that fits. One on its own data comes first."""
     everything = studies_in(workspace, Library.open_for_results(workspace))
     found = best_of(everything, paper, study, name)
     if name != "claims" or study:
         return table_of(found, name, protocol)
-    studies = [each for each in everything if each.stored.paper == found.stored.paper]
-    fittest = {table: max(studies, key=lambda each: each.fitness(table)) for table in found.stored.tables}
-    return _claims(fittest, found, protocol)
+    return _claims([each for each in everything if each.stored.paper == found.stored.paper], found, protocol)
 
 
 def table_names(study: Study) -> list[str]:
-    return [*study.stored.tables, *(["claims"] if study.is_a_papers else [])]
+    """Without those of the paper that are for other data. Asked for by name, such a one shows none of its claims."""
+    names = [*(["effects"] if study.stored.data else []), *shown_tables(study)]
+    return list(dict.fromkeys([*names, *(["claims"] if study.is_a_papers else [])]))
+
+
+def main_table(study: Study) -> str | None:
+    """One that compares two results, if any does. Of those, the ablation, the comparison, or else the first."""
+
+    def rank(name: str) -> tuple[int, list[bool]]:
+        results = sum(bool(study.runs(row)) for row in study.stored.tables[name].rows)
+        return min(results, 2), [name == each for each in MAIN_TABLES]
+
+    return max((name for name, layout in shown_tables(study).items() if layout.kind == "rows"), key=rank, default=None)
+
+
+def write_tables(study: Study) -> None:
+    names = table_names(study)
+    for name in names:
+        write_text(study.folder / f"{name}.md", table_of(study, name).render("md"))
+    for name in study.stored.tables.keys() - names:  # an earlier release wrote these too
+        (study.folder / f"{name}.md").unlink(missing_ok=True)
 
 
 def table_of(study: Study, name: str, protocol: str | None = None) -> Table:
-    if name not in table_names(study):
-        raise unknown("table", name, table_names(study))
-    if name == "claims":
-        return _claims(dict.fromkeys(study.stored.tables, study), study, protocol)
-    protocol = protocol or study.stored.protocol
+    stored = study.stored
+    protocol = protocol or stored.protocol
+    if name == "claims" and study.is_a_papers:
+        return _claims([study], study, protocol)
+    if name in stored.tables:
+        return _papers_table(Findings(study), name, protocol)
+    if name != "effects":
+        raise unknown("table", name, dict.fromkeys([*table_names(study), *stored.tables]))
+    if protocol != stored.protocol:
+        raise InputError(f"Findings are made under the study's own protocol, {stored.protocol}. Leave out --protocol.")
+    return effects_table(Findings(study))
+
+
+def _papers_table(findings: Findings, name: str, protocol: str) -> Table:
+    study = findings.study
     layout = study.stored.tables[name]
-    found = cells(study, layout, protocol)
-    caption = [f"{study.stored.paper}: {layout.title}."]
-    records = _records(study, name, protocol, found)
+    found = cells(findings, layout, protocol)
+    caption = [f"{study.stored.paper}: {title_of(study, name)}."]
     if layout.kind == "strides":
         panel = panels.strides(layout)
         return Table(caption, [panel], records=[dict(zip(panel.header, row, strict=True)) for row in panel.rows])
+
+    # Here only the primary metric has findings. Under `claims`, every claim of a gain has.
+    own = [cell if cell.metric == study.stored.primary_metric else replace(cell, finding=None) for cell in found]
+    listed_cells = records.of_cells(findings, name, protocol, layout.rows, own)
+    on_the_paper = [] if is_for_other_data(study, layout) else list(layout.notes)
     if layout.kind == "data":
-        return Table(caption, [panels.data(study, layout, found)], list(layout.notes), records)
-    notes = [*_notes(study, layout, protocol), *layout.notes, *_metric_notes(study, layout, found, protocol)]
-    return Table([*caption, study.caption(protocol)], panels.of_rows(study, layout, found, protocol), notes, records)
+        return Table(caption, [panels.data(study, layout, found)], on_the_paper, listed_cells)
+    notes = [*_interval_notes(findings, own), *_notes(findings, layout, own, protocol), *on_the_paper]
+    notes += _metric_notes(study, layout, found, protocol)
+    shown = panels.of_rows(study, layout, found, protocol)
+    return Table([*caption, study.caption(protocol)], shown, notes, listed_cells)
 
 
-def _claims(studies: dict[str, Study], main: Study, protocol: str | None) -> Table:
-    """Each table's claims, from the study that is given for it."""
-    protocol = protocol or main.stored.protocol
-    shown, reasons, records = [], [], []
-    cautions: list[str] = []
-    for name, study in studies.items():
-        layout = study.stored.tables[name]
-        if claims := [cell for cell in cells(study, layout, protocol) if cell.claim]:
-            panel = panels.claims(layout.title, layout, claims)
-            shown.append(panel if study is main else replace(panel, title=f"{panel.title}. {study.caption(protocol)}"))
-            reasons += departures(study, layout, protocol)
-            records += _records(study, name, protocol, claims)
-            cautions += [*caveats.leak_check(study), *caveats.of_rows(study, layout.rows, protocol)]
+def _claims(studies: list[Study], main: Study, protocol: str | None) -> Table:
+    shown, listed_cells, notes = [], [], []
+    for findings, name, claims in claims_of(studies, protocol):
+        study = findings.study
+        layout, own_protocol = study.stored.tables[name], protocol or study.stored.protocol
+        title = title_of(study, name) if study is main else f"{title_of(study, name)}. {study.caption(protocol)}"
+        shown.append(panels.claims(title, study, layout, claims))
+        listed_cells += records.of_cells(findings, name, own_protocol, layout.rows, claims)
+        notes += [f"Not comparable, because {reason}." for reason in departures(study, layout, own_protocol)]
+        if any(cell.finding for cell in claims):
+            notes.append(f"Our finding is on the same two rows, in {findings.evidence.measure}, whatever is claimed.")
+        notes += [*caveats.leak_check(study), *caveats.of_rows(study, layout.rows, own_protocol)]
+    notes += note_on_left_out(studies)
     caption = [f"{main.stored.paper}: the paper's claims.", main.caption(protocol)]
-    notes = [*(f"Not comparable, because {reason}." for reason in reasons), *cautions]
-    return Table(caption, shown, list(dict.fromkeys(notes)), records)
+    return Table(caption, shown, list(dict.fromkeys(notes)), listed_cells)
 
 
-def _notes(study: Study, layout: StudyTable, protocol: str) -> list[str]:
+def note_on_left_out(studies: list[Study]) -> list[str]:
+    tables = [f"{name} ({data})" for name, data in tables_left_out(studies).items()]
+    return [f"The paper's tables for other data are left out: {listed(tables)}."] if tables else []
+
+
+def _interval_notes(findings: Findings, found: list[Cell]) -> list[str]:
+    evidence, stored = findings.evidence, findings.study.stored
+    if not any(cell.measured and cell.measured.margin is not None for cell in found):
+        has_scores = any(cell.measured and metric_named(cell.metric).is_score for cell in found)
+        return [f"With fewer than {ENOUGH_SEEDS} seeds, a gain cannot be told from noise."] if has_scores else []
+    if not any(cell.finding and cell.finding.contrast for cell in found):
+        return [
+            "± is half of a 95% interval over seeds, each on its own. These describe: "
+            f"findings are in {evidence.name}, under {stored.protocol}."
+        ]
+    doubts = evidence.doubts(dict.fromkeys(cell.row for cell in found if cell.row in findings.samples))
+    return [
+        f"Findings are in {evidence.measure}. Their 95% intervals hold together (Dunnett), and cover "
+        f"{evidence.coverage}. † marks one that excludes zero. Any other ± is over seeds, and only describes.",
+        *([f"Read the findings with care: {'; '.join(doubts)}."] if doubts else []),
+    ]
+
+
+def _notes(findings: Findings, layout: StudyTable, found: list[Cell], protocol: str) -> list[str]:
+    study = findings.study
     data = study.stored.data
     if not data:
         return []
@@ -89,22 +153,17 @@ def _notes(study: Study, layout: StudyTable, protocol: str) -> list[str]:
         notes.append(
             "A competitor is measured once you give its predictions to 'bench reproduce' with --attach ROW=FILE."
         )
-    if any(len(row.runs) >= ENOUGH_SEEDS for row in rows.values()):
-        notes.append("± is half of a 95% t interval. It covers the noise between seeds, and nothing else.")
-        notes.append("† marks a gain whose interval excludes zero. No other can be told from noise.")
-    elif runs:
-        notes.append("With fewer than three seeds, a gain cannot be told from noise.")
     if data.other_version:
         notes.append(data.other_version)
     notes += [*caveats.leak_check(study), *caveats.of_rows(study, rows, protocol)]
-    if data.also_in_val:
-        notes.append(f"Checkpoints were chosen on {data.also_in_val:,} of the scored images, which flatters them.")
+    if runs:
+        notes += findings.evidence.notes()
     if data.also_in_train:
         notes.append(f"{data.also_in_train:,} of the scored images are also training images.")
     if over_cap := max((run.over_cap.get(protocol, 0) for run in runs), default=0):
         notes.append(f"The protocol's cap left up to {over_cap:,} of a run's lowest-scored detections unscored.")
     notes += _recipe_notes(study, layout)
-    if study.is_a_papers:
+    if study.is_a_papers and any(cell.claim for cell in found):
         derived = "; * marks one that we derived from two" if layout.derived else ""
         notes.append(f"A paper's cell is empty where its text gives no number{derived}.")
     return notes
@@ -152,33 +211,3 @@ def _metric_notes(study: Study, layout: StudyTable, found: list[Cell], protocol:
         uncounted = sorted({name for row in rows if row.cost for name in row.cost.uncounted})
         notes.append(f"{study.stored.cost_convention}. Not counted: {', '.join(uncounted)}.")
     return notes
-
-
-def _records(study: Study, name: str, protocol: str, found: list[Cell]) -> list[dict[str, Any]]:
-    """CSV and JSON have no notes, so each record carries what a reader must know."""
-    rows = study.stored.tables[name].rows
-    cautions = {"leaks": study.leaks, "caveats": " ".join(caveats.of_rows(study, rows, protocol))}
-    return [_record(study, name, protocol, cell) | cautions for cell in found]
-
-
-def _record(study: Study, name: str, protocol: str, cell: Cell) -> dict[str, Any]:
-    data = study.stored.data
-    return {
-        "paper": study.stored.paper,
-        "table": name,
-        "row": cell.row,
-        "metric": cell.metric,
-        "kind": cell.kind,
-        "measured": cell.measured.mean if cell.measured else None,
-        "margin": cell.measured.margin if cell.measured else None,
-        "reported": cell.reported,
-        "direction": cell.claim if cell.claim in DIRECTIONS else None,
-        "verdict": cell.verdict,
-        "reason": cell.reason,
-        "study": study.name,
-        "data": data.name if data else None,
-        "split": data.split if data else None,
-        "protocol": protocol_of(metric_named(cell.metric), protocol, study.all_runs),
-        "over": cell.over,
-        "excludes_zero": cell.measured.excludes_zero if cell.measured and cell.over else None,
-    }

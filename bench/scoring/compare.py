@@ -1,7 +1,7 @@
 """Whether two sets of predictions differ by more than the choice of images could explain."""
 
+import math
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,13 +15,13 @@ from bench.scoring.evaluation import Evaluation
 from bench.scoring.inputs import read_submission, read_truth
 from bench.scoring.metrics import ap_metrics
 from bench.scoring.protocols import protocol_for
+from bench.scoring.scenes import effective_count, scenes_of
 from bench.scoring.score import note_protocol_effects
 from bench.workspace import Location
 
 RESAMPLES = range(100, 100_001)
 AT_ONCE = 50
-FEW_SCENES = 30
-DEVKIT_TILE = re.compile(r"(.+)__[\d.]+__\d+___\d+")  # scene, scale, left, top
+FEW_SCENES = 10
 
 
 class Difference(NamedTuple):
@@ -60,7 +60,7 @@ def compare(
     first_class: int | None = None,
     as_written: bool = False,
 ) -> Comparison:
-    """The second file's gain over the first, with a 95% interval from a paired bootstrap over images."""
+    """The second file's gain over the first, with a 95% interval from a paired bootstrap over scenes."""
     if resamples not in RESAMPLES or seed < 0:
         raise InputError(f"Give from {RESAMPLES[0]} to {RESAMPLES[-1]:,} resamples, and a seed of 0 or more.")
     part = read_truth(truth, split, workspace, first, second)
@@ -71,18 +71,13 @@ def compare(
         note_protocol_effects(pair[-1].protocol, part, submission, pair[-1].over_cap)
     comparison = bootstrap(part, pair[0], pair[1], resamples, seed)
     if comparison.scenes < FEW_SCENES:
-        note(f"With fewer than {FEW_SCENES} images, a bootstrap's interval is not to be trusted.")
+        note(f"These images show only {comparison.scenes} scenes or sequences, so the intervals are wide and rough.")
     return comparison
 
 
 def bootstrap(truth: Dataset, first: Evaluation, second: Evaluation, resamples: int, seed: int) -> Comparison:
-    """Both are matched once. A resample then only changes how often each image counts, for both alike."""
-    # Tiles of one scene overlap, so they are drawn together.
-    owners = [
-        str(image.path) if image.window else tile[1] if (tile := DEVKIT_TILE.fullmatch(image.name)) else f"/{index}"
-        for index, image in enumerate(truth.images)
-    ]
-    scene = np.unique(owners, return_inverse=True)[1]
+    """Both are matched once. A resample then only changes how often each scene counts, for both alike."""
+    scene = scenes_of(truth.images)
     scenes = int(scene.max()) + 1
 
     def differences(start: int) -> np.ndarray:
@@ -96,19 +91,34 @@ def bootstrap(truth: Dataset, first: Evaluation, second: Evaluation, resamples: 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         drawn = np.hstack(list(track(threads.map(differences, starts), "Resampling", len(starts))))
 
+    widening = _widening(effective_count(scene))
     figures, classes = {}, {}
     for (key, (one,)), (two,), sample in zip(before.items(), after.values(), drawn, strict=True):
         if np.isnan(one):
             continue
         # Resamples leave out a lone scene 37% of the time or, if there is no other, never. Either way it cannot vary.
         is_lone = scenes == 1 or np.isnan(sample).mean() > 0.22
-        low, high = (None, None) if is_lone else np.nanquantile(sample, [0.025, 0.975], method="weibull").tolist()
+        low, high = (None, None) if is_lone else _interval(two - one, sample, widening)
         difference = Difference(float(one), float(two), float(two - one), low, high)
         if isinstance(key, int):
             classes[truth.classes[key]] = difference
         else:
             figures[key] = difference
     return Comparison(first.protocol.name, scenes, resamples, figures, classes)
+
+
+def _widening(scenes: float) -> float:
+    """A bootstrap of few scenes is too narrow, by about the ratio of Student's interval to the normal one."""
+    from scipy.special import ndtri, stdtrit  # slow to import
+
+    scenes = max(2, scenes)
+    return float(stdtrit(scenes - 1, 0.975) / ndtri(0.975)) * math.sqrt(scenes / (scenes - 1))
+
+
+def _interval(difference: float, resampled: np.ndarray, widening: float) -> tuple[float, float]:
+    middle_95 = np.nanquantile(resampled, [0.025, 0.975], method="weibull")
+    low, high = (difference + widening * (middle_95 - difference)).clip(-1, 1).tolist()
+    return low, high
 
 
 def _values(evaluation: Evaluation, weights: np.ndarray | None = None) -> dict[str | int, np.ndarray]:

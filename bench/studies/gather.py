@@ -14,8 +14,9 @@ from bench.models.cost import CONVENTION
 from bench.progress import note, track
 from bench.stored import DamagedFile
 from bench.studies import attached, counts, exhibits, pictures, results_format
+from bench.studies.comparability import SCHEDULE
 from bench.studies.intervals import MOST_SEEDS
-from bench.studies.measuring import Scorer, statistics
+from bench.studies.measuring import Scorer, images_also_in, statistics
 from bench.studies.plan import StudyPlan
 from bench.studies.results import RESULTS, Study
 from bench.studies.results_format import Data, Result, Results, RowResults
@@ -37,6 +38,8 @@ def gather(
         label: _row(plan, label, earlier.get(label, RowResults(runs=[])), scorer)
         for label in track(plan.paper.rows, "Counting and scoring", len(plan.paper.rows))
     }
+    if scorer:
+        _time_together(plan, rows, scorer)
     results = _results(plan, rows, _data(plan, scorer, leak_check) if scorer and leak_check else None)
 
     if plan.quick:
@@ -62,11 +65,14 @@ def gather(
 
 def _results(plan: StudyPlan, rows: dict[str, RowResults], data: Data | None) -> Results:
     paper = plan.paper
+    command = plan.command({label: len(row.runs) for label, row in rows.items() if row.has_own_runs})
+    if paper.primary_metric != paper.file.primary_metric:
+        command += f" --primary-metric {paper.primary_metric}"
     return Results(
         paper=paper.name,
         quick=plan.quick,
         written=datetime.now(UTC).isoformat(),
-        command=plan.command({label: len(row.runs) for label, row in rows.items() if row.has_own_runs}),
+        command=command,
         data=data,
         departures=plan.departures(),
         recipe=plan.recipe.settings(),
@@ -75,6 +81,9 @@ def _results(plan: StudyPlan, rows: dict[str, RowResults], data: Data | None) ->
         protocol=paper.protocol,
         base=paper.base,
         guesses=paper.guesses,
+        primary_metric=paper.primary_metric,
+        paper_schedule={key: plan.paper_recipe().values()[key] for key in SCHEDULE},
+        competitors=[label for label, row in paper.rows.items() if row.is_competitor],
         tables=exhibits.tables(plan),
         plots=exhibits.plots(plan),
         rows=rows,
@@ -136,6 +145,19 @@ def _with_runs(plan: StudyPlan, label: str, row: RowResults, scorer: Scorer) -> 
     return replace(row, latency=latency, runs=runs, left_out=left_out)
 
 
+def _time_together(plan: StudyPlan, rows: dict[str, RowResults], scorer: Scorer) -> None:
+    """Times from different days cannot be compared. So if any row was timed now, so are all whose runs are here."""
+    sessions = {label: row.latency.session for label, row in rows.items() if row.latency}
+    if scorer.session not in sessions.values():
+        return
+    for label, session in sessions.items():
+        row = rows[label]
+        if session != scorer.session and row.model and row.runs and not plan.missing_weights(label):
+            job = plan.job(label, row.runs[0].seed)
+            if run := job.finished():
+                row.latency = scorer.latency(job, run)
+
+
 def _marked(result: Result, scorer: Scorer) -> Result:
     """As stale, if it was scored against other labels."""
     return replace(result, stale=result.labels != scorer.labels)
@@ -166,11 +188,6 @@ def _data(plan: StudyPlan, scorer: Scorer, leak_check: LeakCheck) -> Data:
     dataset = plan.dataset
     test = scorer.truth
     assert dataset is not None
-
-    def also_in(split: str) -> int:
-        checksums = {image.checksum for image in dataset.split(split).images}
-        return sum(image.checksum in checksums for image in test.images)
-
     shown = {index: test.images[index] for indices in scorer.shown.values() for index in indices}
     other_version = dataset.notice(OTHER_VERSION)
     return Data(
@@ -178,12 +195,14 @@ def _data(plan: StudyPlan, scorer: Scorer, leak_check: LeakCheck) -> Data:
         classes=list(dataset.classes),
         split=test.splits[0],
         images=len(test.images),
-        also_in_train=also_in("train"),
-        also_in_val=also_in("val"),
+        also_in_train=images_also_in(test, dataset.split("train")),
+        also_in_val=images_also_in(test, dataset.split("val")),
         fingerprints=dataset.fingerprints,
         other_version=str(other_version) if other_version else None,
         leak_check=results_format.LeakCheck(leak_check.sentence, [asdict(leak) for leak in leak_check.leaks]),
         statistics=statistics(dataset),
         shown=scorer.shown,
         examples={str(index): (image.name, image.width, image.height) for index, image in shown.items()},
+        scenes=scorer.primary.scenes,
+        effective_scenes=scorer.primary.effective_scenes,
     )

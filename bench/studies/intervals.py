@@ -29,15 +29,3 @@ def estimate(values: list[float], baseline: list[float] | None = None) -> Estima
         return Estimate(mean, 0.0)
     freedom = sum(errors) ** 2 / sum(error**2 / (len(each) - 1) for error, each in zip(errors, samples, strict=True))
     return Estimate(mean, float(stdtrit(freedom, 0.975)) * math.sqrt(sum(errors)))
-
-
-def seeds_to_settle(values: list[float], baseline: list[float], gain: float) -> int | None:
-    """With how many seeds a row an interval would exclude zero four times in five, were the gain this and the spread
-    as measured. None if it takes more than MOST_SEEDS."""
-    from scipy.special import stdtrit
-
-    spread = math.sqrt(variance(values) + variance(baseline))
-    for seeds in range(max(len(values), len(baseline)) + 1, MOST_SEEDS + 1):
-        if (stdtrit(2 * seeds - 2, 0.975) + stdtrit(2 * seeds - 2, 0.8)) * spread / math.sqrt(seeds) <= abs(gain):
-            return seeds
-    return None

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -11,20 +12,23 @@ import torch
 
 import bench.boxes
 import bench.scoring
+from bench.data import grouping
 from bench.data.dataset import Dataset, Detections
 from bench.data.pixels.cache import resized
 from bench.files import checksum, digest
 from bench.papers.metrics import AREA_SHARES, CONFIDENCE, HIDDEN, SMALL
 from bench.prediction.latency import time_model
-from bench.prediction.predict import detections_key, model_of, stored_detections
+from bench.prediction.predict import detections_key, detections_on, model_of, stored_detections
 from bench.scoring.diagnosis import confusions_of, outcomes_at, precision_curves
 from bench.scoring.evaluation import Evaluation
 from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import Protocol, all_protocols, protocol_for
-from bench.studies import examples
-from bench.studies.results_format import Result, Timing
+from bench.studies import examples, primary
+from bench.studies.primary import PrimaryScorer
+from bench.studies.results_format import Primary, Result, Timing
+from bench.training import weights
 from bench.training.inference import letterboxed_input
-from bench.training.job import Job
+from bench.training.job import LAST_WEIGHTS, Job
 from bench.training.runs import Run
 from bench.training.speedups.predictor import Predictor
 
@@ -32,9 +36,15 @@ from bench.training.speedups.predictor import Predictor
 class Scorer:
     """Scores detections on one set of images."""
 
-    def __init__(self, truth: Dataset, protocol: str, device: torch.device) -> None:
+    def __init__(
+        self, truth: Dataset, protocol: str, device: torch.device, primary_metric: str = "mAP50", is_val: bool = False
+    ) -> None:
+        """With `is_val`, the runs' checkpoints were chosen on some of these images."""
         self.truth, self.protocol, self.device = truth, protocol_for(truth, protocol), device
         self.shown = examples.choose(truth)
+        self.primary = PrimaryScorer(truth, self.protocol, primary_metric)
+        self.is_val = is_val
+        self.session = datetime.now(UTC).isoformat()
 
     @cached_property
     def labels(self) -> str:
@@ -45,10 +55,10 @@ class Scorer:
     @cached_property
     def basis(self) -> str:
         """Changes whenever the same detections might be scored differently."""
-        code = [Path(__file__), Path(examples.__file__)]
+        code = [Path(__file__), Path(examples.__file__), Path(primary.__file__), Path(grouping.__file__)]
         for package in (bench.boxes, bench.scoring):
             code += sorted(Path(str(package.__file__)).parent.glob("*.py"))
-        return digest([self.labels, self.protocol.name, [checksum(path) for path in code]])
+        return digest([self.labels, self.protocol.name, self.primary.name, [checksum(path) for path in code]])
 
     def stamp(self, job: Job, run: Run, iou: float | None) -> str:
         """Changes whenever the run might be scored differently, and when it is trained again."""
@@ -57,8 +67,11 @@ class Scorer:
     def of_run(self, job: Job, run: Run, iou: float | None) -> Result:
         found = stored_detections(job, run, self.truth, self.device)
         outcome = run.outcome
+        result = self.of_detections(found, iou)
+        if self.is_val and outcome.history and outcome.best_epoch != len(outcome.history):
+            result.primary = self._of_last_epoch(job, run)
         return msgspec.structs.replace(
-            self.of_detections(found, iou),
+            result,
             key=job.key,
             stamp=self.stamp(job, run, iou),
             seed=outcome.seed,
@@ -69,6 +82,15 @@ class Scorer:
             identity=outcome.identity,
             code=outcome.code,
         )
+
+    def _of_last_epoch(self, job: Job, run: Run) -> Primary | None:
+        """None for a run that kept only its best weights."""
+        if not (run.folder / LAST_WEIGHTS).exists():
+            return None
+        model = model_of(job.blueprint, run)
+        weights.read_into(run.folder / LAST_WEIGHTS, model.state_dict())
+        found = detections_on(self.truth, model.eval(), run, job.recipe, self.device, job.workspace)
+        return self.primary.of(found[found.by_confidence])
 
     def of_detections(self, found: Detections, iou: float | None = None) -> Result:
         def adjusted(protocol: Protocol) -> Protocol:
@@ -101,6 +123,7 @@ class Scorer:
             precision={truth.classes[label]: curve.round(4).tolist() for label, curve in curves.items()},
             confusion=confusion.cells.tolist(),
             shown=examples.boxes_on(outcomes, self.shown),
+            primary=self.primary.of(found) if iou is None else None,
         )
 
     def latency(self, job: Job, run: Run) -> Timing:
@@ -108,11 +131,16 @@ class Scorer:
         (picture,) = resized([self.truth.images[self.shown["detections"][0]]], job.recipe.plan.size, smooth=True)
         predictor = Predictor(model_of(job.blueprint, run), self.device, job.recipe, run.given_up)
         latency = time_model(predictor, letterboxed_input(predictor.model, picture), nms=True)
-        return Timing(**asdict(latency))
+        return Timing(**asdict(latency), session=self.session)
 
 
 def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if len(values) else None
+
+
+def images_also_in(truth: Dataset, other: Dataset) -> int:
+    checksums = {image.checksum for image in other.images}
+    return sum(image.checksum in checksums for image in truth.images)
 
 
 def statistics(dataset: Dataset) -> dict[str, float]:

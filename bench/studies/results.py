@@ -120,7 +120,7 @@ class Study:
         """Of several studies, the greatest is the one to show."""
         stored = self.stored
         layout = stored.plots.get(exhibit or "") or stored.tables.get(exhibit or "")
-        is_listed = layout is not None or (exhibit == "claims" and self.is_a_papers)
+        is_listed = layout is not None or exhibit == "effects" or (exhibit == "claims" and self.is_a_papers)
         has_it = is_listed and not self.lacks_arrays(exhibit)
         is_trained = bool(self.all_runs)
         has_its_data = layout is not None and layout.has_its_data and is_trained

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from bench.papers.figures import FIGURES
 from bench.papers.paper import PlotLayout, Sweep, TableLayout
 from bench.training.recipe import Setting
 from bench.training.record import Code, Environment, Epoch, Identity
@@ -33,6 +34,18 @@ class Data(Struct, omit_defaults=True):
     statistics: dict[str, int | float] = {}  # this and the rest from format 2
     shown: dict[str, list[int]] = {}  # for each figure, the positions of its images
     examples: dict[str, tuple[str, int, int]] = {}  # by position, an image's name, width and height
+    scenes: int = 0  # the scored scenes or sequences, where they were resampled
+    effective_scenes: float = 0  # to how many of equal size the resampled groups amount
+
+
+class Primary(Struct):
+    """A run's primary metric, as a finding needs it. Its checkpoint was not chosen on the scored images."""
+
+    metric: str
+    score: float  # the mean over the classes in `by_class`
+    by_class: dict[str, float]
+    rare: dict[str, int]  # the boxes of each class that has few
+    jackknife: list[float]  # the score without each group of scenes
 
 
 class Result(Struct, omit_defaults=True, kw_only=True):
@@ -60,6 +73,7 @@ class Result(Struct, omit_defaults=True, kw_only=True):
     # Of an attached file.
     file: str | None = None
     copy: str | None = None
+    primary: Primary | None = None
 
 
 class Cost(Struct, omit_defaults=True):
@@ -84,6 +98,7 @@ class Timing(Struct):
     nms: bool
     warm_up: int
     rounds: int
+    session: str | None = None  # the same for rows that were timed together
 
 
 class RowResults(Struct, kw_only=True):
@@ -127,6 +142,9 @@ class Results(Struct, kw_only=True):
     protocol: str
     base: str
     guesses: dict[str, str]
+    primary_metric: str = "mAP50"
+    paper_schedule: dict[str, int] = {}  # the epochs and patience of the paper's recipe
+    competitors: list[str] = []
     tables: dict[str, StudyTable]
     plots: dict[str, StudyPlot]
     rows: dict[str, RowResults]
@@ -141,6 +159,8 @@ def parse(content: dict[str, Any]) -> Results:
             _to_format_2(content)
         if content["format"] < 3:
             _to_format_3(content)
+        if "primary_metric" not in content:
+            _add_effects_plot(content)
     except (KeyError, TypeError, AttributeError) as error:
         raise msgspec.ValidationError(f"it is not as format {content['format']} was written: {error}") from None
 
@@ -173,3 +193,9 @@ def _to_format_3(content: dict[str, Any]) -> None:
             for predicted, count in enumerate(counts)
             if count
         ]
+
+
+def _add_effects_plot(content: dict[str, Any]) -> None:
+    """Results from before there were findings hold all that it needs."""
+    effects = {"title": FIGURES["effects"].title, "has_its_data": False}
+    content["plots"] = {"effects": effects} | content["plots"]

@@ -37,6 +37,8 @@ from bench.training.speedups.python_state import seed_everything
 from bench.training.weights import start
 from bench.workspace import Workspace
 
+LAST_WEIGHTS = "last.safetensors"  # kept if they are not the best, as a finding needs weights that val did not choose
+
 
 @dataclass(frozen=True)
 class Job:
@@ -139,6 +141,8 @@ class Job:
 
         # The history marks the run as finished, so it is written after the weights.
         weights.write(folder / runs.WEIGHTS, trainer.best)
+        if trainer.best_epoch < len(trainer.history):
+            weights.write(folder / LAST_WEIGHTS, trainer.optimiser.average.model.state_dict())
         write_json(folder / runs.RECORD, msgspec.to_builtins(finished, enc_hook=float))
         (folder / runs.CHECKPOINT).unlink()
         return Run.open(folder, self.library)

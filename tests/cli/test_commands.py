@@ -90,9 +90,9 @@ def test_without_its_data_a_paper_is_only_counted(folder):
     assert "'usod' is missing" in done.stderr and "https://" in done.stderr
     claims = records(folder, "claims", "--study", "counts")
     assert {key: row["verdict"] for key, row in claims.items() if row["verdict"] != "not run"} == {
-        ("D", "params", "gain"): "differs",
-        ("J", "params", "gain"): "matches",
-        ("J", "gflops", "gain"): "matches",
+        ("D", "params", "gain"): "not comparable",
+        ("J", "params", "gain"): "inconclusive",
+        ("J", "gflops", "gain"): "inconclusive",
     }
     assert "Study quick" in bench(folder, "table", "ablation").stdout
 

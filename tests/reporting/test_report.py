@@ -48,7 +48,8 @@ def test_the_report_stands_alone_and_keeps_text_as_text(study):
     run, results = study.runs("YOLOv5")[0], study.results
     origins = [results["command"], results["data"]["fingerprints"]["val"], run.key, run.environment.hardware]
     assert set(origins) | {results["guesses"]["sce"]} <= set(page.texts)
-    assert "my data' --set width=0.03" in results["command"] and page.texts.count("no results yet") == 4
+    assert "my data' --set width=0.03" in results["command"]
+    assert sum(text.startswith("No results yet: ") and "fmcm-yolo" in text for text in page.texts) == 1
 
 
 def test_the_class_stays_text_in_latex_and_csv(study):

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from torchvision.ops import batched_nms
 
 import bench
@@ -27,20 +28,38 @@ def finding(tables, images, *found_in):
     return inputs[0][0], *(Evaluation(VOC, *each) for each in inputs)
 
 
+def named(truth, name):
+    return replace(truth, images=tuple(replace(image, name=name(n)) for n, image in enumerate(truth.images)))
+
+
 def test_the_interval_is_that_of_a_paired_difference_of_shares(tables):
     # Of 400 images, both find 200, only the first 20, and only the second 60.
-    figure = bootstrap(*finding(tables, 400, range(220), range(20, 280)), 4000, 0).figures["AP50"]
+    truth, first, second = finding(tables, 400, range(220), range(20, 280))
+    figure = bootstrap(named(truth, lambda n: f"flight{n}_0"), first, second, 4000, 0).figures["AP50"]
     margin = 1.96 * np.sqrt((0.2 - 0.1**2) / 400)
     assert figure == pytest.approx((0.55, 0.65, 0.1, 0.1 - margin, 0.1 + margin), abs=0.003)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [lambda n: f"flight{n // 20}_{n % 20}", lambda n: f"{n // 20:07}_{n:05}_d_{n:07}", str],
+    ids=["numbered frames", "VisDrone", "one long video"],
+)
+def test_frames_of_one_sequence_are_drawn_together(tables, name):
+    # The second finds all 20 frames in 12 of the 30 sequences, and the first those in 9 others.
+    truth, first, second = finding(tables, 600, range(180), range(180, 420))
+    comparison = bootstrap(named(truth, name), first, second, 2000, 0)
+    reference = stats.ttest_1samp([-1] * 9 + [1] * 12 + [0] * 9, 0).confidence_interval()
+    assert comparison.scenes == 30
+    assert comparison.figures["AP50"][3:] == pytest.approx(tuple(reference), abs=1 / 30)  # resamples move in such steps
 
 
 def test_tiles_of_one_scene_are_drawn_together(tables):
     truth, first, second = finding(tables, 400, range(0), range(200))
     scenes = [truth.images[index // 100] for index in range(400)]
     tiles = tuple(replace(scene, name=str(index), window=Window(scene, index, 0)) for index, scene in enumerate(scenes))
-    apart, together = (bootstrap(each, first, second, 500, 0) for each in (truth, replace(truth, images=tiles)))
-    assert apart.figures["AP50"].low > 0.4
-    assert (together.scenes, together.figures["AP50"].low) == (4, 0)
+    together = bootstrap(replace(truth, images=tiles), first, second, 500, 0)
+    assert together.scenes == 4 and together.figures["AP50"].low < 0
 
 
 def test_a_file_against_itself_and_a_class_in_one_image(write, tmp_path):
@@ -50,7 +69,7 @@ def test_a_file_against_itself_and_a_class_in_one_image(write, tmp_path):
     assert comparison.figures["AP"][2:] == (0, 0, 0)
     assert comparison.class_ap50["c2"].low is None
     assert set(comparison.figures) == {"AP", "AP50", "AP75", "APt"}
-    assert "too few images" in str(comparison_table(comparison, "a", "b"))
+    assert "too few scenes" in str(comparison_table(comparison, "a", "b"))
 
 
 def test_each_kind_of_error(write, tmp_path):

@@ -4,12 +4,10 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from msgspec import convert
 
 import bench
 from bench.data import catalogue
@@ -20,9 +18,6 @@ from bench.studies import counts
 from bench.studies.measuring import Scorer
 from bench.studies.pictures import grad_cam
 from bench.studies.plan import plan_studies
-from bench.studies.results import Study
-from bench.studies.results_format import RowResults, StudyTable
-from bench.studies.verdicts import cells
 from bench.training.loop import Trainer
 
 
@@ -116,35 +111,6 @@ def test_what_is_missing_is_named_and_nothing_is_swapped_in(scenes, tmp_path, ch
     with pytest.raises(bench.InputError, match=r"yolov5m\.pt are missing"):
         bench.reproduce("air-to-ground", data=scenes, settings={"width": 0.03, "size": 64}, workspace=tmp_path)
     assert not (tmp_path / "runs").exists()
-
-
-def test_claims_over_the_rest_on_every_class_and_on_some(tmp_path):
-    def row(**by_class):
-        runs = [{name: value + noise for name, value in by_class.items()} for noise in (-0.001, 0, 0.001)]
-        common = {"key": None, "seed": 0, "scores": {"voc": {}}, "over_cap": {}, "extras": {}, "history": []}
-        return convert({"runs": [common | {"class_ap50": {"voc": each}} for each in runs]}, RowResults)
-
-    rows = {"base": row(car=0.5, bus=0.7), "rival": row(car=0.6, bus=0.4), "ours": row(car=0.65, bus=0.68)}
-    data = SimpleNamespace(classes=["car", "bus"])
-    study = Study(tmp_path, SimpleNamespace(protocol="voc", guesses={}, data=data, rows=rows))
-    table = {
-        "title": "",
-        "data": "",
-        "has_its_data": True,
-        "rows": list(rows),
-        "metrics": ["classes"],
-        "departures": [],
-    }
-    table["gains"] = {"ours": {"lead:car": "higher", "class:van": "1.0"}}
-    table["versus"] = [{"row": "ours", "over": "the rest", "gains": {"every class": "higher"}}]
-    table = convert(table, StudyTable)
-    found = {
-        c.metric: (c.measured and round(c.measured.mean, 3), c.verdict) for c in cells(study, table, "voc") if c.claim
-    }
-    assert found == {
-        **{"class:car": (0.05, "matches"), "class:bus": (-0.02, "differs")},
-        **{"lead:car": (0.17, "matches"), "class:van": (None, "not run")},
-    }
 
 
 def test_recall_by_hidden_share():
