@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import bench
-from bench.reporting.tables import table_of
+from bench.reporting.tables import table_names, table_of
 from bench.studies.results import Study, find_study
 
 ROOT = Path(__file__).parents[1]
@@ -21,8 +21,15 @@ STUDIES = [
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_tables_are_those_that_the_results_give(name):
     study = Study.open(ROOT / "reports" / name)
-    for table in study.results["tables"]:
+    assert {path.stem for path in study.folder.glob("*.md")} == set(table_names(study))
+    for table in table_names(study):
         assert (study.folder / f"{table}.md").read_text(encoding="utf-8") == table_of(study, table).render("md")
+
+
+def test_on_hit_uav_p2_helps_and_mpdiou_is_not_found_to():
+    found = {each["row"]: each for each in bench.table("effects", "fmcm-yolo", "hit-uav", workspace=ROOT).records}
+    assert [found[change]["finding"] for change in ("p2", "mpdiou")] == ["helps", "unknown"]
+    assert all("the runs had not converged" in each["sentence"] for each in found.values())
 
 
 def test_the_readme_quotes_the_results():

@@ -101,7 +101,7 @@ def test_each_of_a_papers_sets_gets_its_own_rows(scenes, tmp_path, monkeypatch):
     monkeypatch.setitem(catalogue.entries()["ai-tod"], "format", "yolo")
     library = Library.installed()
     usod, aitod = plan_studies(library.paper("fmcm-yolo"), library, False, None, None, 1, None, tmp_path)
-    assert (len(usod.rows), aitod.rows) == (13, ("A", "J"))
+    assert (len(usod.rows), aitod.rows) == (17, ("A", "J", "FFCA-YOLO", "L-FFCA-YOLO"))
     assert usod.departures("ai-tod") == ["the data is usod, not ai-tod"]
 
 
