@@ -92,6 +92,11 @@ def compare(name, dataset, workspace):
     ours, (images, targets) = trainer.model, next(batches)
     images = images.contiguous()
 
+    for layer in ours.modules():  # or its running statistics would be so far off that no output depends on the image
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = 1
+    ours(images)
+
     peer = peer_model(name, len(dataset.classes))
     pairs = paired_layers(ours, peer, images)
     for layer, twin in pairs:

@@ -14,6 +14,7 @@ from bench.checking.probes import Values
 from bench.data.dataset import Dataset
 from bench.errors import InputError, TrainingError
 from bench.files import read_versioned, write_json
+from bench.models.detector import MissingPackage
 from bench.papers.library import Library
 from bench.progress import note, track
 from bench.workspace import Location, Workspace
@@ -80,13 +81,17 @@ def _measured(data: Dataset, workspace: Workspace, library: Library) -> Measured
     """A model with several names is measured once."""
     spelled = {name: library.registry.spell_out(name) for name in library.registry.models}
     distinct = sorted(set(spelled.values()))
-    values = {
-        model: (probes.counts(model, library), probes.fixed_batch(model, data, workspace, library))
-        for model in track(distinct, "Models", len(distinct))
-    }
+    counts, fixed_batch = {}, {}
+    for model in track(distinct, "Models", len(distinct)):
+        try:
+            counts[model] = probes.counts(model, library)
+        except MissingPackage as error:
+            note(f"{model} is not checked. {error}")
+            continue
+        fixed_batch[model] = probes.fixed_batch(model, data, workspace, library)
     return {
-        "counts": {name: values[model][0] for name, model in spelled.items()},
-        "fixed batch": {name: values[model][1] for name, model in spelled.items()},
+        "counts": {name: counts[model] for name, model in spelled.items() if model in counts},
+        "fixed batch": {name: fixed_batch[model] for name, model in spelled.items() if model in counts},
         "scores": {"fixed detections": probes.scores(data)},
     }
 

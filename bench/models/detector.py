@@ -16,6 +16,10 @@ class NanPrediction(TrainingError):
     """NaN passes no threshold, so such a model would merely seem to find nothing."""
 
 
+class MissingPackage(InputError):
+    """The model needs an optional package."""
+
+
 def require_numbers(*outputs: Tensor) -> None:
     if any(output.isnan().any() for output in outputs):
         raise NanPrediction(

@@ -10,34 +10,31 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
-from bench.errors import InputError
 from bench.models.design import Design
-from bench.models.detector import Detector, Loss, require_numbers
+from bench.models.detector import Detector, Loss, MissingPackage, require_numbers
 from bench.models.imagenet import Standardise, scaled
 from bench.models.nms import candidates
 from bench.models.settings import LossSettings, PredictionSettings
 
 STRIDES = (8, 16, 32)
 BACKBONE = "network.model.backbone.model"
-# From the layers of timm's ResNet-D to those of `transformers`, whose stages count from 0.
-TIMM_NAMES = {
-    r"conv1\.0": "embedder.embedder.0.convolution",
-    r"conv1\.1": "embedder.embedder.0.normalization",
-    r"conv1\.3": "embedder.embedder.1.convolution",
-    r"conv1\.4": "embedder.embedder.1.normalization",
-    r"conv1\.6": "embedder.embedder.2.convolution",
-    r"bn1": "embedder.embedder.2.normalization",
+# The layers of timm's ResNet-D, with their names in `transformers`.
+TIMM_STEM = {
+    "conv1.0": "0.convolution",
+    "conv1.1": "0.normalization",
+    "conv1.3": "1.convolution",
+    "conv1.4": "1.normalization",
+    "conv1.6": "2.convolution",
+    "bn1": "2.normalization",
 }
-for _stage in range(4):
-    _ours, _timms = rf"encoder.stages.{_stage}.layers.\1", rf"layer{_stage + 1}\.(\d+)"
-    TIMM_NAMES |= {
-        rf"{_timms}\.conv1": f"{_ours}.layer.0.convolution",
-        rf"{_timms}\.bn1": f"{_ours}.layer.0.normalization",
-        rf"{_timms}\.conv2": f"{_ours}.layer.1.convolution",
-        rf"{_timms}\.bn2": f"{_ours}.layer.1.normalization",
-        rf"{_timms}\.downsample\.1": f"{_ours}.shortcut.1.convolution",
-        rf"{_timms}\.downsample\.2": f"{_ours}.shortcut.1.normalization",
-    }
+TIMM_BLOCK = {
+    "conv1": "layer.0.convolution",
+    "bn1": "layer.0.normalization",
+    "conv2": "layer.1.convolution",
+    "bn2": "layer.1.normalization",
+    "downsample.1": "shortcut.1.convolution",
+    "downsample.2": "shortcut.1.normalization",
+}
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class RtDetrDesign(Design):
 
 def network_of(design: RtDetrDesign, classes: int) -> Any:
     if find_spec("transformers") is None:
-        raise InputError("rt-detr needs the package transformers. Install it with: pip install transformers")
+        raise MissingPackage("rt-detr needs the package transformers. Install it with: pip install transformers")
     from transformers import RTDetrConfig, RTDetrForObjectDetection, RTDetrResNetConfig
 
     stages = [scaled(64 * 2**stage, design.width) for stage in range(4)]
@@ -131,9 +128,12 @@ class RtDetr(Detector):
         renamed = dict(tensors)
         for name, tensor in tensors.items():
             layer, _, kind = name.rpartition(".")
-            for pattern, ours in TIMM_NAMES.items():
-                if match := re.fullmatch(pattern, layer):
-                    renamed[f"{BACKBONE}.{match.expand(ours)}.{kind}"] = tensor
+            in_block = re.fullmatch(r"layer(\d)\.(\d+)\.(.+)", layer)
+            if layer in TIMM_STEM:
+                renamed[f"{BACKBONE}.embedder.embedder.{TIMM_STEM[layer]}.{kind}"] = tensor
+            elif in_block and in_block[3] in TIMM_BLOCK:
+                stage, block, part = int(in_block[1]) - 1, in_block[2], TIMM_BLOCK[in_block[3]]
+                renamed[f"{BACKBONE}.encoder.stages.{stage}.layers.{block}.{part}.{kind}"] = tensor
         return renamed
 
 

@@ -145,11 +145,22 @@ class Recipe:
         return recipe
 
     def for_data(self, images: int, classes: int) -> "Recipe":
-        """With `optimiser=auto` replaced by what it stands for on this training set."""
-        if self.optimisation.optimiser != "auto":
-            return self
+        """With those defaults settled that depend on other keys, or on the training set."""
+        recipe = self
         given = {key for key, origin in self.origins.items() if origin.source != "baseline"}
-        if "lr" in given:  # which ultralytics would ignore
+        if (
+            self.start.weights == "none"
+            and self.optimisation.backbone_lr_factor != 1
+            and "backbone_lr_factor" not in given
+        ):
+            recipe = recipe.with_values({"backbone_lr_factor": 1}, "baseline", "the backbone starts from scratch too")
+        if self.optimisation.optimiser == "auto":
+            recipe = recipe._with_chosen_optimiser(images, classes, given)
+        return recipe
+
+    def _with_chosen_optimiser(self, images: int, classes: int, given: Container[str]) -> "Recipe":
+        """By the rule of ultralytics 8.4, except that no given value is replaced."""
+        if "lr" in given:
             return self.with_values({"optimiser": "sgd"}, "baseline", "auto, with a given lr")
 
         plan = self.plan

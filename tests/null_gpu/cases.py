@@ -22,7 +22,8 @@ from bench.training.devices import choose_device
 from bench.training.speedups import compiled
 
 GPU, GIB = choose_device("cuda"), 2**30
-FAMILIES = [*Library.installed().papers, "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd", "faster-rcnn"]
+FAMILIES = [*Library.installed().papers, "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd"]
+FAMILIES += ["yolov8n", "yolo11n", "faster-rcnn", "rt-detr"]
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +59,7 @@ def test_every_family_trains_validates_resumes_and_predicts(name, make_job, scen
         job.run(GPU, "Row")
     with counting("replays") as replays:
         used = used_by(job)
-    run, is_static = job.finished(), name != "faster-rcnn"
+    run, is_static = job.finished(), name not in ("faster-rcnn", "rt-detr")
     assert "going on after epoch 1" in (run.folder / "log.txt").read_text() and len(run.record["history"]) == 3
     assert (used["given_up"], used["resident"], used["replayed"], replays[0] > 0) == ({}, True, is_static, is_static)
     assert used["kernels"] == (torch.cuda.get_device_capability()[0] >= 8)

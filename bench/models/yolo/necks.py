@@ -8,14 +8,21 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor, nn
 
+from bench.errors import InputError
 from bench.models.blocks import Conv
-from bench.models.yolo.backbone import TOP
 from bench.models.yolo.joins import WeightedSum
 
 if TYPE_CHECKING:
     from bench.models.yolo_design import YoloDesign
 
 type ByLevel = dict[int, int]
+
+
+def top_level(design: "YoloDesign", channels: ByLevel) -> int:
+    """The backbone's last level, from which the way down starts."""
+    if missing := sorted(set(design.levels) - set(channels)):
+        raise InputError(f"A head is to sit on level {missing[0]}, and this backbone has only {sorted(channels)}.")
+    return max(channels)
 
 
 class TopDown(nn.Module):
@@ -59,15 +66,16 @@ class Pan(nn.Module):
         super().__init__()
         self.channels = [channels[level] for level in design.levels]
         self.strides = [strides[level] for level in design.levels]
-        self.down_levels = tuple(range(TOP - 1, design.levels[0] - 1, -1))
+        self.top = top_level(design, channels)
+        self.down_levels = tuple(range(self.top - 1, design.levels[0] - 1, -1))
         self.up_levels = design.levels[1:]
-        self.lateral = design.top_lateral(channels[TOP])
+        self.lateral = design.top_lateral(channels[self.top])
         self.top_down = nn.ModuleList(TopDown(design, channels, strides, level) for level in self.down_levels)
         self.bottom_up = nn.ModuleList(BottomUp(design, channels, strides, level) for level in self.up_levels)
 
     def forward(self, maps: dict[int, Tensor]) -> list[Tensor]:
         reduced = {}
-        x = self.lateral(maps[TOP])
+        x = self.lateral(maps[self.top])
         for level, step in zip(self.down_levels, self.top_down, strict=True):
             x, reduced[level + 1] = step(x, maps[level])
         outputs = [x]
@@ -98,13 +106,14 @@ class BiFpn(nn.Module):
     def __init__(self, design: "YoloDesign", channels: ByLevel, strides: ByLevel, width: int = 256) -> None:
         super().__init__()
         width, repeats = design.scaled_width(width), design.scaled_repeats(3)
-        self.levels = range(design.levels[0], TOP + 1)
+        self.top = top_level(design, channels)
+        self.levels = range(design.levels[0], self.top + 1)
         self.channels = [width] * len(design.levels)
         self.strides = [strides[level] for level in design.levels]
 
         self.inputs = nn.ModuleList()
         for level in self.levels:
-            lateral = design.top_lateral if level == TOP else design.lateral
+            lateral = design.top_lateral if level == self.top else design.lateral
             self.inputs.append(nn.Sequential(lateral(channels[level]), Conv(channels[level], width)))
         self.top_down = nn.ModuleList()
         for coarse, fine in pairwise(reversed(self.levels)):
@@ -115,16 +124,16 @@ class BiFpn(nn.Module):
         for fine, coarse in pairwise(design.levels):
             shrink = Conv(width, width, 3, strides[coarse] // strides[fine])
             downsample = nn.Sequential(shrink, design.after_downsample(width))
-            inputs = 2 if coarse == TOP else 3
+            inputs = 2 if coarse == self.top else 3
             self.bottom_up.append(Node(downsample, inputs, width, design.head_block(width, width, repeats)))
 
     def forward(self, maps: dict[int, Tensor]) -> list[Tensor]:
         inputs = {level: layer(maps[level]) for level, layer in zip(self.levels, self.inputs, strict=True)}
-        between = {TOP: inputs[TOP]}
+        between = {self.top: inputs[self.top]}
         for level, node in zip(reversed(self.levels[:-1]), self.top_down, strict=True):
             between[level] = node(between[level + 1], inputs[level])
         outputs = [between[self.levels[0]]]
         for level, node in enumerate(self.bottom_up, start=self.levels[1]):
-            own = [inputs[level]] if level == TOP else [inputs[level], between[level]]
+            own = [inputs[level]] if level == self.top else [inputs[level], between[level]]
             outputs.append(node(outputs[-1], *own))
         return outputs

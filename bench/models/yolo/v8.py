@@ -11,7 +11,7 @@ from bench.models.blocks import Conv
 from bench.models.yolo.assigners import Assigner
 from bench.models.yolo.backbone import TOP, Backbone
 from bench.models.yolo.dfl_head import DflHead, SeparableDflHead
-from bench.models.yolo.necks import ByLevel
+from bench.models.yolo.necks import ByLevel, top_level
 from bench.models.yolo.task_aligned import task_aligned
 from bench.models.yolo.v8_blocks import C2PSA, Bottleneck3x3, C2f, C3k2
 from bench.models.yolo_design import Block, Resize, Stage, YoloDesign, conv_entry
@@ -77,11 +77,12 @@ class DirectPan(nn.Module):
         super().__init__()
         self.channels = [design.neck_width(level) for level in design.levels]
         self.strides = [strides[level] for level in design.levels]
-        self.down_levels = tuple(range(TOP - 1, design.levels[0] - 1, -1))
+        self.top = top_level(design, channels)
+        self.down_levels = tuple(range(self.top - 1, design.levels[0] - 1, -1))
         self.up_levels = design.levels[1:]
-        self.lateral = design.top_lateral(channels[TOP])
+        self.lateral = design.top_lateral(channels[self.top])
 
-        widths = {level: design.neck_width(level) for level in self.down_levels} | {TOP: channels[TOP]}
+        widths = {level: design.neck_width(level) for level in self.down_levels} | {self.top: channels[self.top]}
         self.top_down = nn.ModuleList()
         for level in self.down_levels:
             factor = strides[level + 1] // strides[level]
@@ -92,7 +93,7 @@ class DirectPan(nn.Module):
             self.bottom_up.append(BottomUp(design, widths[level - 1], widths[level], factor, level))
 
     def forward(self, maps: dict[int, Tensor]) -> list[Tensor]:
-        between = {TOP: self.lateral(maps[TOP])}
+        between = {self.top: self.lateral(maps[self.top])}
         for level, step in zip(self.down_levels, self.top_down, strict=True):
             between[level] = step(between[level + 1], maps[level])
         outputs = [between[self.down_levels[-1]]]
