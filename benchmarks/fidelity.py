@@ -1,8 +1,8 @@
-"""Train yolov5n from scratch with bench, and with the YOLOv5 package if asked, and compare their scores.
+"""Train a model from scratch with bench, and with its own package if asked, and compare their scores.
 
-    python benchmarks/fidelity.py HIT_UAV_FOLDER [--seeds 0 1 2] [--peer-seeds 0 1 2] [--size 320] [--epochs 20]
+    python benchmarks/fidelity.py HIT_UAV_FOLDER [--model yolov5n] [--seeds 0 1 2] [--peer-seeds 0 1 2] [--epochs 20]
 
-docs/measurements.md says which images the folder holds. Exits 1 if our mean over seeds is below the floor.
+docs/measurements.md says which images the folder holds. Exits 1 if our mean over seeds for yolov5n is below the floor.
 """
 
 import argparse
@@ -18,12 +18,12 @@ from pathlib import Path
 from statistics import mean
 
 import torch
-from contenders import Task, train_bench, train_yolov5
+from contenders import Task, train_bench, train_ultralytics, train_yolov5
 from peers import copy_layers
 
 import bench
 from bench.data.pixels.cache import resized
-from bench.models.settings import PredictionSettings
+from bench.papers.library import Library
 from bench.scoring.metrics import scores_of
 from bench.scoring.protocols import COCO
 from bench.training.devices import choose_device
@@ -42,27 +42,42 @@ def with_peer_weights(path, classes):
     return model
 
 
+def trained(trainer, task, classes):
+    if trainer == "bench":
+        return bench.load_model(train_bench(task))
+    if trainer == "yolov5":
+        return with_peer_weights(train_yolov5(task), classes)
+    model = bench.build_model(task.model, classes)
+    bench.load_weights(model, train_ultralytics(task), task.scratch)
+    return model.eval()
+
+
 def train_and_score(trainer, task):
-    val, start = bench.load_dataset(task.data).split("val"), time.perf_counter()
+    val = bench.load_dataset(task.data).split("val")
+    start = time.perf_counter()
     with contextlib.redirect_stdout(sys.stderr):
-        if trainer == "bench":
-            model = bench.load_model(train_bench(task))
-        else:
-            model = with_peer_weights(train_yolov5(task), len(val.classes))
-    minutes, speedups = (time.perf_counter() - start) / 60, Speedups(choose_device())
+        model = trained(trainer, task, len(val.classes))
+    minutes = (time.perf_counter() - start) / 60
+    return {"trainer": trainer, "seed": task.seed, **scored(model, task, val), "minutes": minutes}
+
+
+def scored(model, task, val):
+    speedups = Speedups(choose_device())
     speedups.place(model)
+    settings = Library.installed().recipe(task.model, {}).prediction
 
     def load(rows):
         return resized([val.images[row] for row in rows], task.size, smooth=True)
 
-    found = detect(model, load, val.image_sizes, task.size, PredictionSettings(), speedups)
+    found = detect(model, load, val.image_sizes, task.size, settings, speedups)
     ap50 = {name: 100 * scores_of(COCO, val, found).class_ap50[name] for name in JUDGED}
-    return {"trainer": trainer, "seed": task.seed, **ap50, "mean": mean(ap50.values()), "minutes": minutes}
+    return {**ap50, "mean": mean(ap50.values())}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data")
+    parser.add_argument("--model", default="yolov5n", choices=["yolov5n", "yolov8n", "yolo11n"])
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--peer-seeds", type=int, nargs="*", default=[])
     parser.add_argument("--size", type=int, default=320)
@@ -70,19 +85,23 @@ if __name__ == "__main__":
     parser.add_argument("--at-once", type=int, default=1, help="how many runs share the machine")
     given = parser.parse_args()
 
-    entries = [("yolov5", seed) for seed in given.peer_seeds] + [("bench", seed) for seed in given.seeds]
+    peer = "yolov5" if given.model == "yolov5n" else "ultralytics"
+    entries = [(peer, seed) for seed in given.peer_seeds] + [("bench", seed) for seed in given.seeds]
     workers, runs = max(1, os.cpu_count() // given.at_once), []
     pool = ProcessPoolExecutor(given.at_once, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as scratch, pool:
         data = bench.export_data(given.data, Path(scratch, "data"), "yolo", workspace=scratch)
         started = []
         for trainer, seed in entries:
-            task = Task(str(data), "yolov5n", given.size, 16, given.epochs, f"{scratch}/{trainer}{seed}", seed, workers)
+            task = Task(
+                str(data), given.model, given.size, 16, given.epochs, f"{scratch}/{trainer}{seed}", seed, workers
+            )
             started.append(pool.submit(train_and_score, trainer, task))
         for finished in as_completed(started):
             runs.append(finished.result())
             print(json.dumps(runs[-1]), flush=True)
 
     means = {name: mean(run["mean"] for run in runs if run["trainer"] == name) for name, _ in entries}
-    print(*(f"{name}: mean {value:.1f}" for name, value in means.items()), f"floor {FLOOR}", sep="; ")
-    sys.exit(means.get("bench", FLOOR) < FLOOR)
+    print(*(f"{name}: mean {value:.1f}" for name, value in means.items()), sep="; ")
+    if given.model == "yolov5n" and means.get("bench", FLOOR) < FLOOR:
+        sys.exit(f"That is below the floor of {FLOOR}.")

@@ -31,6 +31,7 @@ RECIPE = {
     **dict.fromkeys(("mosaic", "scale", "translate", "hue", "saturation", "value", "flip"), 0),
     "max_detections": 100,
 }
+FOR_DETR = {"lr": 0.002, "clip_norm": 0.1, "momentum": 0.9}
 
 
 def eight_of(dataset):
@@ -41,7 +42,7 @@ def eight_of(dataset):
 
 
 def steps_and_ap50(name, eight, workspace):
-    recipe = Recipe().with_values(RECIPE)
+    recipe = Recipe().with_values(RECIPE | (FOR_DETR if name == "rt-detr" else {}))
     trainer, _ = Job(name, eight, recipe, 0, workspace).trainer(choose_device())
     pictures = cached(eight, recipe.plan.size, smooth=False, folder=workspace.cache).pictures
     for step in range(1, MOST_STEPS + 1):
@@ -59,11 +60,10 @@ if __name__ == "__main__":
     eight, scores = eight_of(bench.load_dataset(sys.argv[1]).split("train")), []
     print(f"{len(eight.boxes)} objects of {len(set(eight.boxes.label))} classes")
     with tempfile.TemporaryDirectory() as scratch:
-        # At one width and depth, YOLOv5 n, s and m are one model.
-        for name in sys.argv[2:] or [
-            *Library.installed().papers,
-            *(each for each in registry.BASELINES if each not in ("yolov5n", "yolov5m")),
-        ]:
+        # At one width and depth, these are nearly the same models as their size s.
+        other_sizes = ("yolov5n", "yolov5m", "yolov5l", "yolov8n", "yolov8m", "yolo11n")
+        baselines = [each for each in registry.BASELINES if each not in other_sizes]
+        for name in sys.argv[2:] or [*Library.installed().papers, "l-ffca-yolo", "tph-yolov5", *baselines]:
             start = time.perf_counter()
             steps, ap50 = steps_and_ap50(name, eight, Workspace(scratch))
             scores.append(ap50)

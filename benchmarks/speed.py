@@ -14,12 +14,14 @@ import sys
 import tempfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from statistics import median
 
 from contenders import CONTENDERS, Task
 from timing import HERE, in_turn, show, spread, timed
 
 from bench.data import synthetic
+from bench.models.registry import BASELINES
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,8 @@ def validation(plan, _, scratch):
 
 def scaled_like(model):
     """Settings that put a paper's rows on this baseline's scale."""
-    width, depth = {"yolov5n": (0.25, 0.33), "yolov5s": (0.5, 0.33), "yolov5m": (0.75, 0.67)}[model]
-    return {"width": width, "depth": depth}
+    design = resolve_name(BASELINES[model].design)
+    return {"width": design.width, "depth": design.depth}
 
 
 def as_options(settings):
@@ -235,7 +237,7 @@ if __name__ == "__main__":
     parser.add_argument("--toy", action="store_true")
     parser.add_argument("--pieces", nargs="+", choices=list(PIECES))
     parser.add_argument("--contenders", nargs="+", choices=list(CONTENDERS))
-    parser.add_argument("--models", nargs="+", choices=["yolov5n", "yolov5s", "yolov5m"])
+    parser.add_argument("--models", nargs="+", choices=[name for name in BASELINES if name.startswith("yolo")])
     for option in ("size", "batch", "epochs", "rounds"):
         parser.add_argument(f"--{option}", type=int)
     given = vars(parser.parse_args())
