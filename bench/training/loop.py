@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,7 @@ from bench.training.speedups import Speedups
 from bench.training.speedups.python_state import PythonState, seed_everything
 from bench.training.speedups.trials import SpeedupFailed
 from bench.training.speedups.tuning import Tuning
+from bench.training.watching import HistoryFiles
 
 # Fixed, so that prediction settings never change which checkpoint is kept.
 VALIDATION = PredictionSettings(confidence=0.001, nms_iou=0.6, max_detections=300)
@@ -115,7 +117,10 @@ class Trainer:
             self._restore(checkpoint)
             note(f"{title}: going on after epoch {len(self.history)}")
         checkpoint_is_due = -math.inf
-        with bar(title, plan.epochs * steps, len(self.history) * steps) as advance:
+        with (
+            bar(title, plan.epochs * steps, len(self.history) * steps) as advance,
+            closing(HistoryFiles(checkpoint.parent)) as history_files,
+        ):
             for epoch in range(len(self.history), plan.epochs):
                 if self.history and epoch - self.best_epoch >= plan.patience:
                     note(f"{title}: stopping early, after {plan.patience} epochs without a gain")
@@ -123,6 +128,7 @@ class Trainer:
                 self._add_epoch(epoch, truth, cache, advance)
                 if time.perf_counter() >= checkpoint_is_due:
                     checkpoint_is_due = self._save(checkpoint)
+                history_files.update(self.history)
                 last, epochs_left = self.history[-1], plan.epochs - epoch - 1
                 note(
                     f"{title}, epoch {epoch + 1}/{plan.epochs}: box loss {last['box']:.4f}, "
