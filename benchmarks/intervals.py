@@ -38,7 +38,12 @@ def detector(rng, truth, hardness, images):
 def trial(seed, images, protocol):
     rng = np.random.default_rng(seed)
     boxes = Boxes.of(*scattered(rng, rng.poisson(6 * rng.lognormal(0, 0.8, images))))
-    truth = Dataset("", ("common", "less common", "rare"), (Image("", Path(), 800, 800),) * images, boxes)
+    truth = Dataset(
+        "",
+        ("common", "less common", "rare"),
+        tuple(Image(f"scene{n}_0", Path(), 800, 800) for n in range(images)),
+        boxes,
+    )
     hardness = rng.normal(0, 0.7, images)[boxes.image] + rng.normal(0, 0.7, len(boxes))
     first, second = (Evaluation(protocol, truth, detector(rng, boxes, hardness, images)) for _ in range(2))
     return bootstrap(truth, first, second, 1000, seed)

@@ -1,5 +1,7 @@
 """A YOLO, put together from the parts in its design."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -49,6 +51,10 @@ class YoloNetwork(Detector):
     def feature_maps_and_scores(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         maps = self.feature_maps(images)
         return maps, self.head.predict(self.head(maps))[1]
+
+    def rename_backbone_weights(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """A paper's backbone may hold a public network, such as one of timm's, as its `body`."""
+        return dict(tensors) | {f"backbone.body.{name}": tensor for name, tensor in tensors.items()}
 
     def start_epoch(self, progress: float) -> None:
         self.criterion.progress.fill_(progress)
