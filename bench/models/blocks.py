@@ -37,20 +37,23 @@ class Conv(nn.Module):
 class Focus(nn.Module):
     """The image's 2×2 sub-grids as channels, then a 3×3 convolution."""
 
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int, kernel: int = 3) -> None:
         super().__init__()
-        self.conv = Conv(4 * inputs, outputs, 3, stride // 2)
+        self.conv = Conv(4 * inputs, outputs, kernel, stride // 2)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.conv(torch.cat([x[:, :, row::2, column::2] for column in (0, 1) for row in (0, 1)], dim=1))
 
 
 class Bottleneck(nn.Module):
-    def __init__(self, channels: int, shortcut: bool = True) -> None:
+    def __init__(
+        self, channels: int, shortcut: bool = True, expansion: float = 1.0, groups: int = 1, inputs: int | None = None
+    ) -> None:
         super().__init__()
-        self.pointwise = Conv(channels, channels)
-        self.spatial = Conv(channels, channels, 3)
-        self.shortcut = shortcut
+        hidden = int(channels * expansion)
+        self.pointwise = Conv(inputs or channels, hidden)
+        self.spatial = Conv(hidden, channels, 3, groups=groups)
+        self.shortcut = shortcut and inputs in (None, channels)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.spatial(self.pointwise(x))
@@ -60,13 +63,20 @@ class Bottleneck(nn.Module):
 class C3(nn.Module):
     """Half of the channels pass through a chain of units, and half go around it."""
 
-    def __init__(self, inputs: int, outputs: int, repeats: int, unit: Callable[[int], nn.Module] = Bottleneck) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        repeats: int,
+        unit: Callable[[int], nn.Module] = Bottleneck,
+        expansion: float = 0.5,
+    ) -> None:
         super().__init__()
-        half = outputs // 2
-        self.enter = Conv(inputs, half)
-        self.units = nn.Sequential(*(unit(half) for _ in range(repeats)))
-        self.bypass = Conv(inputs, half)
-        self.merge = Conv(2 * half, outputs)
+        hidden = int(outputs * expansion)
+        self.enter = Conv(inputs, hidden)
+        self.units = nn.Sequential(*(unit(hidden) for _ in range(repeats)))
+        self.bypass = Conv(inputs, hidden)
+        self.merge = Conv(2 * hidden, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.merge(torch.cat([self.units(self.enter(x)), self.bypass(x)], dim=1))
@@ -75,11 +85,11 @@ class C3(nn.Module):
 class SPPF(nn.Module):
     """Max-pools over 5, 9 and 13 cells, as three 5×5 pools in series."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, outputs: int | None = None, pool: int = 5) -> None:
         super().__init__()
         self.reduce = Conv(channels, channels // 2)
-        self.pool = nn.MaxPool2d(5, stride=1, padding=2)
-        self.merge = Conv(4 * (channels // 2), channels)
+        self.pool = nn.MaxPool2d(pool, stride=1, padding=pool // 2)
+        self.merge = Conv(4 * (channels // 2), outputs or channels)
 
     def forward(self, x: Tensor) -> Tensor:
         maps = [self.reduce(x)]

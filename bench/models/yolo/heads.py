@@ -79,15 +79,20 @@ class YoloHead(nn.Module):
 
 
 class DecoupledBranch(nn.Module):
-    def __init__(self, channels: int, width: int, bias: Tensor) -> None:
+    def __init__(self, channels: int, width: int, bias: Tensor, anchors: int = ANCHORS_PER_LEVEL) -> None:
         super().__init__()
+
+        def tower(own_bias: Tensor) -> nn.Module:
+            return nn.Sequential(Conv(width, width, 3), Conv(width, width, 3), output_layer(width, own_bias, anchors))
+
+        self.anchors = anchors
         self.stem = Conv(channels, width)
-        self.box = nn.Sequential(Conv(width, width, 3), Conv(width, width, 3), output_layer(width, bias[:5]))
-        self.classes = nn.Sequential(Conv(width, width, 3), Conv(width, width, 3), output_layer(width, bias[5:]))
+        self.box = tower(bias[:5])
+        self.classes = tower(bias[5:])
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.stem(x)
-        by_anchor = [branch(x).unflatten(1, (ANCHORS_PER_LEVEL, -1)) for branch in (self.box, self.classes)]
+        by_anchor = [branch(x).unflatten(1, (self.anchors, -1)) for branch in (self.box, self.classes)]
         return torch.cat(by_anchor, dim=2).flatten(1, 2)
 
 
@@ -99,4 +104,4 @@ class DecoupledHead(YoloHead):
         super().__init__(channels, strides, classes)
 
     def branch(self, channels: int, stride: int, classes: int) -> nn.Module:
-        return DecoupledBranch(channels, self.width, starting_bias(stride, classes))
+        return DecoupledBranch(channels, self.width, starting_bias(stride, classes), self.anchors_per_level)

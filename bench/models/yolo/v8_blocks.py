@@ -12,12 +12,14 @@ from bench.models.blocks import C3, Conv
 class Bottleneck3x3(nn.Module):
     """YOLOv8's bottleneck, in which both convolutions are 3×3."""
 
-    def __init__(self, channels: int, shortcut: bool = True, expansion: float = 1.0) -> None:
+    def __init__(
+        self, channels: int, shortcut: bool = True, expansion: float = 1.0, groups: int = 1, inputs: int | None = None
+    ) -> None:
         super().__init__()
         hidden = int(channels * expansion)
-        self.first = Conv(channels, hidden, 3)
-        self.second = Conv(hidden, channels, 3)
-        self.shortcut = shortcut
+        self.first = Conv(inputs or channels, hidden, 3)
+        self.second = Conv(hidden, channels, 3, groups=groups)
+        self.shortcut = shortcut and inputs in (None, channels)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.second(self.first(x))
