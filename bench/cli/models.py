@@ -84,8 +84,11 @@ def predict(
 
 def cost(
     model: options.Model,
-    classes: Annotated[int, Option(help="How many classes the head predicts.")] = 80,
-    size: Annotated[int, Option(metavar="PX", help="The side of the square input.")] = 640,
+    classes: Annotated[int | None, Option(help="By default its paper's or its file's, or else 80.")] = None,
+    size: Annotated[int | None, Option(metavar="PX", help="The input's side: by default its paper's, or 640.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="width, depth, size or an option of a change.")
+    ] = None,
     latency: Annotated[bool, Option("--latency", help="Also time it, as the next four options say.")] = False,
     batch: Annotated[int, Option(help="Images at once.")] = 1,
     precision: Annotated[str, Option(help="mixed or full. Most CPUs have only float32.")] = "mixed",
@@ -96,13 +99,20 @@ def cost(
 ) -> None:
     """Count a model's parameters and operations, and time it."""
     from bench.cli import printing
+    from bench.papers.library import Library
+    from bench.papers.shapes import shape_of
 
-    counted = bench.cost(model, classes, size, workspace=workspace)
-    timed = bench.latency(model, classes, size, batch, precision, nms, device, workspace=workspace) if latency else None
+    shape = shape_of(model, Library.open(workspace), classes, size, options.parsed(settings))
+    counted = bench.cost(model, **asdict(shape), workspace=workspace)
+    timed = None
+    if latency:
+        timed = bench.latency(
+            model, **asdict(shape), batch=batch, precision=precision, nms=nms, device=device, workspace=workspace
+        )
     if as_json:
         print(json.dumps(asdict(counted) | ({"latency": asdict(timed)} if timed else {})))
         return
-    printing.cost(model, classes, counted)
+    printing.cost(model, shape.classes, counted)
     if timed:
         printing.latency(timed)
 

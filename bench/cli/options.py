@@ -9,7 +9,7 @@ from bench.errors import InputError
 
 DATA_HELP = "A dataset's name, a folder of images and their labels, or a data.yaml."
 
-Model = Annotated[str, Argument(help="A name from 'bench list models', with any changes: yolov5s+p2.")]
+Model = Annotated[str, Argument(help="A name from 'bench list models' or a model file, with any changes: yolov5s+p2.")]
 Workspace = Annotated[Path, Option(metavar="FOLDER", help="The folder that holds data/, runs/ and reports/.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Jobs = Annotated[

@@ -11,7 +11,9 @@ from bench.models.design import Change, Design
 from bench.models.detector import Detector
 from bench.models.fingerprint import Fingerprint, fingerprint_of
 from bench.models.loading import load_change, load_design
-from bench.models.registry import BUILT_IN, Registry, as_trained
+from bench.models.model_files.network import LayerError
+from bench.models.model_files.reading import ModelFile
+from bench.models.registry import BUILT_IN, Registry, as_trained, parts_of
 from bench.models.settings import LossSettings
 
 NOT_IN_TRAINING = ("predict", "feature_maps_and_scores")
@@ -24,6 +26,7 @@ class Blueprint:
     changes: Mapping[str, Change]
     options: Mapping[str, Any]  # that were given to its changes, each under a key such as `nwd.constant`
     registry: Registry = BUILT_IN
+    file: ModelFile | None = None
 
     @classmethod
     def named(
@@ -36,7 +39,7 @@ class Blueprint:
     ) -> "Blueprint":
         """Options of changes that it lacks are passed over."""
         name = registry.spell_out(name)
-        base, *names = name.split("+")
+        base, *names = parts_of(name)
         changes: dict[str, Change] = {}
         used: dict[str, Any] = {}
         for each in names:
@@ -44,13 +47,18 @@ class Blueprint:
             used |= own
         design = load_design(base, registry).with_changes(changes)
         design = replace(design, width=width or design.width, depth=depth or design.depth)
-        return cls(name, design, changes, used, registry)
+        file = registry.files.read(base) if registry.file_of(base) else None
+        return cls(name, design, changes, used, registry, file)
 
     def build(self, classes: int, size: int = 640, loss: LossSettings | None = None) -> Detector:
         """`size` is the side of the training images, by which some families scale their anchors."""
         read: set[str] = set()
         design = self.design.watched(read)
-        model = resolve_name(design.detector)(design, classes, loss or LossSettings(), size)
+        try:
+            model = resolve_name(design.detector)(design, classes, loss or LossSettings(), size)
+        except LayerError as error:
+            assert self.file is not None
+            raise InputError(f"{self.file.place(error.index)}: {error}") from None
         model.augment = design.augment
         for name, change in self.changes.items():
             if unused := sorted(change.slots.keys() - read):
@@ -70,7 +78,7 @@ class Blueprint:
         trained = self.for_training()
         slots = {name: value for name, value in vars(trained.design).items() if name != "nms_overlap"}
         return fingerprint_of(
-            [resolve_name(self.design.detector), slots, self.options], trained.paper_changes, NOT_IN_TRAINING
+            [resolve_name(self.design.detector), slots, self.options], trained._roots, NOT_IN_TRAINING
         )
 
     @property
@@ -79,8 +87,18 @@ class Blueprint:
 
     @cached_property
     def prediction_code(self) -> str:
-        return fingerprint_of([resolve_name(self.design.detector), self.design, self.options], self.paper_changes).key
+        return fingerprint_of([resolve_name(self.design.detector), self.design, self.options], self._roots).key
 
     @property
     def paper_changes(self) -> list[str]:
         return self.registry.paper_changes(self.name)
+
+    @property
+    def file_digest(self) -> str:
+        """By which a run can tell later whether its model file has changed. Empty without one."""
+        return self.registry.files.digest_of(self.file) if self.file else ""
+
+    @property
+    def _roots(self) -> list[str]:
+        modules = self.registry.files.modules_of(self.file) if self.file else {}
+        return [*self.paper_changes, *(module.code for module in modules.values())]

@@ -9,17 +9,31 @@ import msgspec
 
 from bench.errors import InputError, unknown
 from bench.models.design import Change, Design
+from bench.models.model_files.design import design_of
+from bench.models.model_files.finder import PaperModule
+from bench.models.model_files.modules import Rule
 from bench.models.registry import Registry
 
 _MEND = "Check the names of the module and of what it defines."
 
 
 def load_design(name: str, registry: Registry) -> Design:
+    if name not in registry.baselines:
+        file = registry.files.read(name)
+        modules = registry.files.modules_of(file)
+        return design_of(file, {each: load_module(each, module) for each, module in modules.items()})
     path = registry.baselines[name].design
     design = _at(path)
     if not isinstance(design, Design):
         raise InputError(f"The base {name!r} has a path, and no Design is there. {_MEND}")
     return design
+
+
+def load_module(name: str, module: PaperModule) -> Rule:
+    make = _at(module.code)
+    if not callable(make):
+        raise InputError(f"The module {name!r} has a path, and no class or function is there. {_MEND}")
+    return Rule(make, module.takes, is_built_in=False)
 
 
 def load_change(name: str, registry: Registry, options: Mapping[str, Any]) -> tuple[Change, dict[str, Any]]:

@@ -1,13 +1,16 @@
-"""Models by name. A name is a baseline, a paper or a paper's row, followed by any changes: `yolov5s+p2+casa`.
+"""Models by name. A name is a baseline, a model file, a paper or a paper's row, then any changes: `yolov5s+p2+casa`.
 
 Names map to import paths, which load on use, so listing models needs no torch.
 """
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bench.errors import InputError, unknown
+from bench.models.model_files.finder import FileFinder
+from bench.models.model_files.source import SUFFIX, is_model_file
 
 
 class Baseline(NamedTuple):
@@ -66,13 +69,16 @@ class Registry:
     baselines: Mapping[str, Baseline]
     changes: Mapping[str, str]  # the import path of each
     models: Mapping[str, list[str]]  # each as its base, followed by its changes
+    files: FileFinder = field(default_factory=FileFinder)
 
     def spell_out(self, name: str) -> str:
-        """The one full spelling of a model's name: its baseline, then its changes in alphabetical order."""
-        base, *changes = name.split("+")
+        """The one full spelling of a model's name: its baseline or file, then its changes in alphabetical order."""
+        base, *changes = parts_of(name)
         seen = set()
         while base not in self.baselines:
             if base not in self.models:
+                if is_model_file(base):
+                    break
                 raise unknown("model", base, self.models)
             if base in seen:
                 raise InputError(f"The model {base!r} is its own base. Name a baseline, such as yolov5s.")
@@ -81,8 +87,20 @@ class Registry:
             changes += own
         return "+".join([base, *sorted({self.full_name(change) for change in changes})])
 
+    def file_of(self, name: str) -> str | None:
+        """The name of the model file that it is built on, if any."""
+        base = parts_of(self.spell_out(name))[0]
+        return None if base in self.baselines else base
+
     def baseline_of(self, name: str) -> Baseline:
-        return self.baselines[self.spell_out(name).split("+")[0]]
+        """For a model file, one of the family whose head it has."""
+        base = parts_of(self.spell_out(name))[0]
+        if base in self.baselines:
+            return self.baselines[base]
+        architecture = self.files.read(base).architecture
+        if architecture.anchors is not None:
+            return BASELINES["yolov5s"]
+        return BASELINES["yolo11s" if architecture.is_yolo11 else "yolov8s"]
 
     def changes_named(self, change: str) -> list[str]:
         """A paper's change may be named without the paper."""
@@ -101,7 +119,7 @@ class Registry:
     def paper_changes(self, spelled: str) -> list[str]:
         """The import paths of those parts of a model's full name that are not bench's own."""
         known = {**self.changes, **{name: base.design for name, base in self.baselines.items()}}
-        return [known[name] for name in spelled.split("+") if "." in name and name in known]
+        return [known[name] for name in parts_of(spelled) if "." in name and name in known]
 
     def option_key(self, key: str) -> str:
         """With its change's full name, as in `my-paper.gate.reduction`."""
@@ -115,7 +133,7 @@ class Registry:
     def options_for(self, names: Iterable[str], settings: Mapping[str, Any]) -> dict[str, Any]:
         """Those of the settings that are options. Each must be of a change that one of the models has."""
         options = {key: value for key, value in self.with_full_keys(settings).items() if "." in key}
-        present = {part for name in names for part in self.spell_out(name).split("+")}
+        present = {part for name in names for part in parts_of(self.spell_out(name))}
         for key in options:
             change = key.rpartition(".")[0]
             if change not in present:
@@ -127,6 +145,14 @@ _MODELS = {name: [name] for name in BASELINES} | {f"yolov5{size}-p2": [f"yolov5{
 BUILT_IN = Registry(BASELINES, _CHANGES, _MODELS)
 
 
+def parts_of(name: str) -> list[str]:
+    """A model's base, then its changes. The path of a model file may itself hold a `+`."""
+    path = re.match(rf".*{SUFFIX}(?=\+|$)", name, re.DOTALL)
+    if path is None:
+        return name.split("+")
+    return [path[0], *name[path.end() :].split("+")[1:]]
+
+
 def as_trained(spelled: str) -> str:
     """Without the changes that act on prediction alone."""
-    return "+".join(part for part in spelled.split("+") if part not in _NMS)
+    return "+".join(part for part in parts_of(spelled) if part not in _NMS)

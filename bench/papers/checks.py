@@ -17,7 +17,7 @@ from bench.papers.paper import (
     SweepEntry,
     TableLayout,
 )
-from bench.papers.reading import check_name, option_key, refuse_repeats
+from bench.papers.reading import check_name, full_base, option_key, refuse_repeats
 from bench.papers.slips import Keys, at, located_in
 from bench.scoring.names import PROTOCOL_NAMES
 from bench.training.recipe import Recipe, Setting
@@ -34,7 +34,7 @@ def check(paper: Paper, registry: Registry) -> None:
     """All that needs no torch. `building.check_code` does the rest."""
     with located_in(paper.path):
         with at("base"):
-            registry.spell_out(paper.base)
+            registry.baseline_of(paper.base)
         with at("protocol"):
             _require_known("protocol", paper.protocol, PROTOCOL_NAMES)
         with at("primary_metric"):
@@ -115,9 +115,9 @@ def _check_row(paper: Paper, label: str, registry: Registry) -> None:
 
             with at("format"):
                 _require_known("format", entry.format, WRITERS)
-        if entry.base and entry.base not in paper.bases:
+        if entry.base:
             with at("base"):
-                registry.spell_out(entry.base)
+                registry.baseline_of(full_base(paper, entry.base))
         place = ("changes",)
         entry = entry.changes
     for index, change in enumerate(entry or ()):

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import invalidate_caches
 from importlib.metadata import entry_points
@@ -14,7 +14,8 @@ from typing import Any
 
 from bench.errors import InputError, unknown
 from bench.files import digest
-from bench.models.registry import BUILT_IN, Baseline, Registry
+from bench.models.model_files.finder import FileFinder, PaperFolder
+from bench.models.registry import BUILT_IN, Baseline, Registry, parts_of
 from bench.papers.checks import check
 from bench.papers.paper import Paper
 from bench.papers.reading import check_name, read_paper
@@ -62,7 +63,7 @@ class Library:
         """For a call that need not name a workspace: the latest that has the model or, before any, the current one."""
         if workspace is not None or not _opened:
             return cls.open(workspace or ".")
-        latest_first = list(reversed(_opened.values()))
+        latest_first = [replace(each) for each in reversed(_opened.values())]  # copies read their model files anew
         for library in latest_first:
             with suppress(InputError):
                 library.registry.spell_out(model)
@@ -81,14 +82,18 @@ class Library:
         baselines = dict(BUILT_IN.baselines)
         changes = dict(BUILT_IN.changes)
         models = dict(BUILT_IN.models)
+        folders = {}
         for name, paper in self.papers.items():
             for base, path in paper.bases.items():
                 baselines[f"{name}.{base}"] = Baseline(path, family=path.partition(":")[0], recipe={})
                 models[f"{name}.{base}"] = [f"{name}.{base}"]
             changes |= {f"{name}.{change}": path for change, path in paper.changes.items()}
             own = paper.models
-            models |= {model: own[label].split("+") for model, label in paper.model_names.items()}
-        return Registry(baselines, changes, models)
+            models |= {model: parts_of(own[label]) for model, label in paper.model_names.items()}
+            if paper.path:
+                bases = [parts_of(model)[0] for model in (paper.base, *own.values())]
+                folders[name] = PaperFolder(paper.path.parent.resolve(), paper.modules, bases)
+        return Registry(baselines, changes, models, FileFinder(folders))
 
     def paper_of(self, model: str) -> Paper | None:
         """The paper that a name such as `fmcm-yolo:B+eiou` starts with."""

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from bench.models.model_files.finder import PaperModule
+from bench.models.registry import parts_of
 from bench.training.recipe import Setting
 
 DIRECTIONS = {"higher": 1, "lower": -1}
@@ -92,6 +94,7 @@ class _Sections(Struct, kw_only=True):
     states_the_defaults: bool = False
     bases: dict[str, str] = {}
     changes: dict[str, str] = {}
+    modules: dict[str, PaperModule] = {}  # that its model files name
     names: dict[str, str] = {}  # for a model, besides the paper's own name; each stands for a row
     guesses: dict[str, str] = {}
     tables: dict[str, TableLayout] = {}
@@ -180,7 +183,7 @@ class Paper(_Sections, kw_only=True):
 
     def row_named(self, model: str) -> Row:
         """That of a name such as `fmcm-yolo:B+eiou`, or else the full model."""
-        name = model.split("+")[0]
+        name = parts_of(model)[0]
         return self.rows[self.model_names.get(name, self.full_model)]
 
     @property

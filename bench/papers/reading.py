@@ -9,6 +9,8 @@ from msgspec.structs import asdict, replace
 
 from bench.errors import InputError, unknown
 from bench.files import read_yaml
+from bench.models.model_files.source import is_model_file
+from bench.models.registry import parts_of
 from bench.papers.paper import Function, Paper, PaperFile, Row, RowEntry, Scalar, Sweep, SweepEntry, TableLayout
 from bench.papers.slips import Slip, at, located_in, typed
 from bench.training.recipe import Setting
@@ -48,7 +50,11 @@ def paper_of(name: str, file: PaperFile, path: Path | None = None, package: str 
         paper.bases = _import_paths(file.bases, package)
     with at("changes"):
         paper.changes = _import_paths(file.changes, package)
-    paper.base = _full_name(paper, file.base, file.bases)
+    paper.modules = {}
+    for module, entry in file.modules.items():
+        with at("modules", module):
+            paper.modules[module] = replace(entry, code=_import_path("code", entry.code, package))
+    paper.base = full_base(paper, file.base)
     paper.recipe = _settings(paper, file.recipe)
 
     for label, entry in file.rows.items():
@@ -93,6 +99,13 @@ def _full_name(paper: Paper, name: str, own: Mapping[str, str]) -> str:
     return f"{paper.name}.{name}" if name in own else name
 
 
+def full_base(paper: Paper, base: str) -> str:
+    """A model file lies in the paper's folder, and so gets its name too."""
+    if paper.path and is_model_file(parts_of(base)[0]) and ":" not in base:
+        return f"{paper.name}.{base}"
+    return _full_name(paper, base, paper.bases)
+
+
 def _settings(paper: Paper, recipe: Mapping[str, Any]) -> dict[str, Setting]:
     """A bare value, as in `epochs: 20`, is the paper's own."""
     return {
@@ -135,7 +148,7 @@ def _row(paper: Paper, entry: RowEntry | list[str] | None, package: str) -> Row:
     changes = entry.changes or []
     refuse_repeats(changes)
     base = entry.base or paper.file.base
-    parts = [_full_name(paper, base, paper.bases), *(_full_name(paper, each, paper.changes) for each in changes)]
+    parts = [full_base(paper, base), *(_full_name(paper, each, paper.changes) for each in changes)]
     shown = changes if base == paper.file.base else [base, *changes]
     return Row("+".join(parts), shown, _settings(paper, entry.recipe))
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from bench.models.registry import Registry
+from bench.models.registry import Registry, parts_of
 from bench.papers.paper import Paper, Row
 from bench.training.recipe import Setting
 
 
 def paper_naming(model: str, papers: Mapping[str, Paper]) -> Paper | None:
-    name = model.split("+")[0]
+    name = parts_of(model)[0]
     return next((paper for paper in papers.values() if name in paper.model_names), None)
 
 
@@ -28,8 +28,8 @@ def is_of_family(row: Row, model: str, registry: Registry) -> bool:
 def _borrowed_options(model: str, papers: Mapping[str, Paper], registry: Registry) -> dict[str, Setting]:
     """Another paper's model comes with the options of its changes, but not with that paper's way of training."""
     source = paper_naming(model, papers)
-    if source is None or model.split("+")[0] in registry.baselines:
+    if source is None or parts_of(model)[0] in registry.baselines:
         return {}
     stated = stated_for(source, source.row_named(model), papers, registry)
-    changes = registry.spell_out(model).split("+")
+    changes = parts_of(registry.spell_out(model))
     return {key: setting for key, setting in stated.items() if key.rpartition(".")[0] in changes}

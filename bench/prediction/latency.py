@@ -1,8 +1,10 @@
 """How long a model takes to predict, on this machine."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,13 +47,16 @@ def latency(
     nms: bool = False,
     device: str = "auto",
     *,
+    width: float | None = None,
+    depth: float | None = None,
+    options: Mapping[str, Any] | None = None,
     workspace: Location | None = None,
 ) -> Latency:
     """Of an untrained model, on noise. It finds little there, so `nms` adds less than it would in use."""
     check_scale(classes, size)
     recipe = Recipe().with_values({"batch": batch, "precision": precision})
     chosen = choose_device(device)
-    built = build_model(model, classes, size=size, workspace=workspace)
+    built = build_model(model, classes, width, depth, size, options, workspace=workspace)
     try:
         return time_model(Predictor(built, chosen, recipe, {}), torch.rand(batch, 3, size, size), nms)
     except torch.OutOfMemoryError:

@@ -59,7 +59,7 @@ class Predictions:
 def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     """A finished run's model, on the CPU and ready to predict."""
     run = run if isinstance(run, Run) else find_run(run, workspace)
-    blueprint = blueprint_under(run.recipe, run.facts.model, run.library)
+    blueprint = blueprint_under(run.recipe, run.facts.model, run.library, run.facts.model_file)
     model = model_of(blueprint, run)
     if not run.is_current:
         note(f"{blueprint.name}'s code or the engine has changed since the run {run.folder.name} was trained.")

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 import msgspec
 
-from bench.data import catalogue
 from bench.errors import InputError
 from bench.files import digest, read_json, write_json
 from bench.models.cost import measure
 from bench.models.fingerprint import fingerprint
+from bench.papers.shapes import paper_classes
 from bench.studies.plan import StudyPlan
 from bench.studies.results_format import Cost
 from bench.training.recipe import Recipe
@@ -19,18 +19,12 @@ def as_published(plan: StudyPlan, row: str) -> Cost:
     """At the paper's own width, input size and classes, whatever the study trains. Without a paper, as trained."""
     if not plan.paper.data:
         return as_trained(plan, row)
-    return _counted(plan, row, plan.paper_recipe(row), _paper_classes(plan))
+    return _counted(plan, row, plan.paper_recipe(row), paper_classes(plan.paper))
 
 
 def as_trained(plan: StudyPlan, row: str) -> Cost:
-    return _counted(plan, row, plan.recipe_of(row), len(plan.dataset.classes) if plan.dataset else _paper_classes(plan))
-
-
-def _paper_classes(plan: StudyPlan) -> int:
-    if unpublished := plan.paper.unpublished.get(plan.paper.data):
-        return unpublished.classes
-    entry = catalogue.entries()[plan.paper.data]
-    return len(entry.get("classes") or entry["keep_classes"])
+    classes = len(plan.dataset.classes) if plan.dataset else paper_classes(plan.paper)
+    return _counted(plan, row, plan.recipe_of(row), classes)
 
 
 def _counted(plan: StudyPlan, row: str, recipe: Recipe, classes: int) -> Cost:

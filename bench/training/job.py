@@ -151,15 +151,19 @@ class Job:
         dataset = self.dataset
         conversion = stated_conversion(dataset.images)
         notices = [str(notice) for notice in dataset.notices]
+        blueprint = self.blueprint
         return Started(
             format=FORMAT,
-            model=self.blueprint.name,
+            model=blueprint.name,
             classes=list(dataset.classes),
             data=TrainingData(dataset.name, dataset.fingerprints, notices, conversion and conversion.to_json()),
             seed=self.seed,
             identity=self.identity,
             recipe=self.recipe.settings(),
-            code=Code.of(self.blueprint.trained_code.sources, self.blueprint.paper_changes, self.library),
+            code=Code.of(
+                blueprint.trained_code.sources, blueprint.paper_changes, self.library, model_file=blueprint.file_digest
+            ),
+            model_file=blueprint.file.source if blueprint.file else None,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
         )
 

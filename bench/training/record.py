@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from bench.external import Cost
 from bench.models.fingerprint import Sources
+from bench.models.model_files.source import Source
+from bench.models.registry import parts_of
 from bench.papers.library import Library
 from bench.training.external.code import External, has_changed
 from bench.training.recipe import Setting
@@ -45,17 +47,27 @@ class Code(Struct, omit_defaults=True):
     digest: str
     changes: list[str]
     external: External | None = None  # where a function trains in another framework
+    model_file: str = ""  # the digest of what it states
 
     @classmethod
-    def of(cls, sources: Sources, changes: list[str], library: Library, external: External | None = None) -> "Code":
+    def of(
+        cls,
+        sources: Sources,
+        changes: list[str],
+        library: Library,
+        external: External | None = None,
+        model_file: str = "",
+    ) -> "Code":
         roots = library.to_stored(sources.roots)
-        return cls(roots, sources.without_methods, sources.digest, library.to_stored(changes), external)
+        return cls(roots, sources.without_methods, sources.digest, library.to_stored(changes), external, model_file)
 
     def is_unchanged(self, model: str, library: Library) -> bool:
         sources = Sources(library.from_stored(self.roots), self.without_methods, self.digest)
         if self.external:
             return not has_changed(sources, self.external, library)
         if library.registry.paper_changes(model) != library.from_stored(self.changes):
+            return False
+        if self.model_file and library.registry.files.has_changed(parts_of(model)[0], self.model_file):
             return False
         return sources.are_unchanged()
 
@@ -77,6 +89,7 @@ class Started(Struct, kw_only=True):
     identity: Identity
     recipe: dict[str, Setting]
     code: Code | None = None  # since engine 5
+    model_file: Source | None = None  # as it was then, so that the model can be built whatever becomes of the file
     started: str
 
 

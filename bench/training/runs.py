@@ -12,7 +12,8 @@ import msgspec
 
 from bench.errors import InputError, TrainingError
 from bench.files import read_text
-from bench.models.registry import as_trained
+from bench.models.model_files.source import is_model_file
+from bench.models.registry import as_trained, parts_of
 from bench.papers.library import Library
 from bench.papers.paper import Row
 from bench.papers.row_recipes import stated_for
@@ -180,11 +181,22 @@ def _matching(name: str, workspace: Location) -> list[Run]:
     if (Path(name) / RECORD).is_file():
         return [Run.open(Path(name), library)]
     runs = list_runs(workspace, library)
-    if name.split("+")[0] not in library.registry.models:
+    base = parts_of(name)[0]
+    if base not in library.registry.models and not is_model_file(base):
         return [run for run in runs if run.folder.name.startswith(name)]
     model = library.registry.spell_out(name)
-    runs = [run.named(model, {}) for run in runs if as_trained(run.facts.model) == as_trained(model)]
+    runs = [run.named(model, {}) for run in runs if _is_of(run, model)]
     return _within_sweeps(runs, name, library)
+
+
+def _is_of(run: Run, model: str) -> bool:
+    """A model file is known by the name that it had, and also by its content."""
+    own_base, *own_changes = parts_of(as_trained(run.facts.model))
+    base, *changes = parts_of(as_trained(model))
+    digest = run.facts.code.model_file if run.facts.code else ""
+    if digest and is_model_file(base) and run.library.registry.files.has_digest(base, digest):
+        own_base = base
+    return (own_base, own_changes) == (base, changes)
 
 
 def _within_sweeps(runs: list[Run], name: str, library: Library) -> list[Run]:

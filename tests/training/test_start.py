@@ -63,7 +63,7 @@ def test_a_checkpoint_loads_whole_and_is_converted_once(save_as_yolov5, tmp_path
     assert bench.load_weights(target, path, tmp_path).share == 1
     images = torch.rand(1, 3, 64, 64)
     torch.testing.assert_close(target(images), source(images))
-    monkeypatch.delattr(start.yolov5_file, "read")
+    monkeypatch.delattr(start.checkpoints, "read")
     assert bench.load_weights(target, path, tmp_path).share == 1
 
 

@@ -32,6 +32,12 @@ def read(path: Path) -> dict[str, Tensor]:
         raise InputError(f"{path}: not readable as weights ({error}).") from None
 
 
+def facts_of(path: Path) -> Any:
+    """Those that `write` saved with the tensors."""
+    with safe_open(path, framework="pt") as file:
+        return json.loads((file.metadata() or {}).get("facts", "null"))
+
+
 @torch.no_grad()
 def read_into(path: Path, tensors: Mapping[str, Tensor]) -> Any:
     """Fill the tensors from the file, and return the facts that were saved with them."""
@@ -48,6 +54,6 @@ def read_into(path: Path, tensors: Mapping[str, Tensor]) -> Any:
                 raise InputError(f"{path} does not fit the model. {len(differing)} tensors differ: {examples}.")
             for name, tensor in tensors.items():
                 tensor.copy_(file.get_tensor(name))
-            return json.loads((file.metadata() or {}).get("facts", "null"))
+        return facts_of(path)
     except (SafetensorError, OSError) as error:
         raise InputError(f"{path}: not readable as weights ({error}).") from None

@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from bench.errors import InputError
 from bench.files import checksum
 from bench.models.detector import Detector
+from bench.models.model_files.network import Layers
 from bench.papers.library import Library
 from bench.training import runs, weights
-from bench.training.weights import yolov5_file
+from bench.training.weights import checkpoints
 from bench.workspace import Location, Workspace
 
 SCRATCH, HUB = "none", "hf:"
 HUB_FILE = "model.safetensors"
+CONVERTED = "checkpoint-"  # how the name of one starts in the cache
 LEAST_SHARE = 0.1  # under this, the file is for another model
 
 
@@ -48,15 +51,15 @@ def fetch(source: str, workspace: Workspace) -> Path:
     path = _download(source.removeprefix(HUB)) if source.startswith(HUB) else _file(source, workspace)
     if path.suffix == ".safetensors":
         return path
-    converted = workspace.cache / f"weights-{checksum(path)[:16]}.safetensors"
+    converted = workspace.cache / f"{CONVERTED}{checksum(path)[:16]}.safetensors"
     if not converted.exists():
-        weights.write(converted, yolov5_file.read(path))
+        weights.write(converted, *checkpoints.read(path))
     return converted
 
 
 def load_weights(model: Detector, source: Location, workspace: Location = ".") -> Loaded:
-    """Copy every layer whose name and shapes fit, from a YOLOv5 checkpoint, a run, a safetensors file or `hf:NAME`."""
-    offered = model.rename_backbone_weights(weights.read(fetch(str(source), Workspace(workspace))))
+    """Copy every layer whose name and shapes fit, from a `.pt` checkpoint, a run, a safetensors file or `hf:NAME`."""
+    offered = model.rename_backbone_weights(_offered(model, str(source), Workspace(workspace)))
     own = model.state_dict()
     layers = defaultdict(list)
     for name in own.keys() & offered.keys():
@@ -75,6 +78,15 @@ def load_weights(model: Detector, source: Location, workspace: Location = ".") -
         for name in names:
             own[name].copy_(offered[name])
     return Loaded(share, names)
+
+
+def _offered(model: Detector, source: str, workspace: Workspace) -> dict[str, Tensor]:
+    path = fetch(source, workspace)
+    tensors = weights.read(path)
+    is_converted = path.parent == workspace.cache and path.name.startswith(CONVERTED)
+    if not is_converted or any(isinstance(part, Layers) for part in model.children()):
+        return tensors
+    return checkpoints.for_named_model(checkpoints.Checkpoint(tensors, weights.facts_of(path)), source)
 
 
 def _places(source: str, workspace: Workspace) -> list[Path]:

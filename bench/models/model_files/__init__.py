@@ -1,0 +1,1 @@
+"""Builds a detector from a YOLOv5 or ultralytics YAML. Nothing in such a file is evaluated."""
