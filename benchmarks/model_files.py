@@ -48,7 +48,7 @@ width_multiple: 0.3
 backbone:
   - [-1, 1, Focus, [64, 5, 2]]
   - [-1, 1, Conv, [64, [1, 3], 1, None, 1, 1, False]]
-  - [-1, 1, Conv, [64, 3, 1, None, 4, 2, nn.ReLU6()]]
+  - [-1, 1, Conv, [64, 3, 1, None, 4, 2]]
   - [-1, 1, DWConv, [128, 3, 2]]
   - [-1, 5, C3, [128, False, 2, 0.25]]
   - [-1, 4, Bottleneck, [128, True, 2]]
@@ -57,7 +57,7 @@ backbone:
   - [-1, 1, SPPF, [200, 3]]
   - [-1, 1, nn.BatchNorm2d, []]
 """
-UNUSUAL_YOLOV5 = """  - [-1, 1, Conv, [32]]
+UNUSUAL_YOLOV5 = """  - [-1, 1, Conv, [32, 1, 1, None, 1, 1, nn.ReLU6()]]
 anchors: [[4, 5, 8, 9, 12, 20, 30, 22], [30, 61, 62, 45, 59, 119, 90, 90]]
 head: [[[5, 10], 1, Detect, [nc, anchors]]]
 """

@@ -35,6 +35,22 @@ _YOLO = "bench.models.yolo_design"
 _V8 = "bench.models.yolo.v8"
 _UNCLIPPED = {"clip_norm": 1_000_000}
 _FROM_IMAGENET = {"momentum": 0.9, "warmup_bias_lr": 0, "warmup_epochs": 0, "warmup_batches": 500}
+_RT_DETR = {
+    "weights": "hf:timm/resnet18d.ra2_in1k",
+    "epochs": 72,
+    "optimiser": "adamw",
+    "lr": 0.0001,
+    "backbone_lr_factor": 0.1,
+    "final_lr_factor": 1,
+    "momentum": 0.9,
+    "weight_decay": 0.0001,
+    "nominal_batch": 16,
+    "clip_norm": 0.1,
+    "warmup_epochs": 0,
+    "warmup_batches": 0,
+    "mosaic": 0,
+    "fitness": "map",
+}
 BASELINES = {
     **{name: Baseline(f"{_YOLO}:{name.upper()}", YOLOV5, {}) for name in ("yolov5n", "yolov5s", "yolov5m", "yolov5l")},
     "yolov5m-v5.0": Baseline(
@@ -56,6 +72,7 @@ BASELINES = {
         _FROM_IMAGENET
         | {"weights": "hf:timm/resnet50.tv_in1k", "lr": 0.02, "weight_decay": 0.0001, "nominal_batch": 16},
     ),
+    "rt-detr": Baseline("bench.models.rt_detr:RT_DETR", "rt-detr", _RT_DETR),
 }
 _LOSSES = ("iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")
 _NMS = ("diou-nms",)

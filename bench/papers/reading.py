@@ -51,9 +51,9 @@ def paper_of(name: str, file: PaperFile, path: Path | None = None, package: str 
     with at("changes"):
         paper.changes = _import_paths(file.changes, package)
     paper.modules = {}
-    for module, entry in file.modules.items():
+    for module, written in file.modules.items():
         with at("modules", module):
-            paper.modules[module] = replace(entry, code=_import_path("code", entry.code, package))
+            paper.modules[module] = replace(written, code=_import_path("code", written.code, package))
     paper.base = full_base(paper, file.base)
     paper.recipe = _settings(paper, file.recipe)
 

@@ -129,7 +129,7 @@ def _stacked(layer: Layer, design: "FileDesign", inputs: Tensor | list[Tensor], 
     else:
         given |= {"inputs": inputs.shape[1], "strides": _stride(inputs)}
 
-    words = {CLASSES: classes, ANCHORS: design.architecture.anchors}
+    words: dict[str, Any] = {CLASSES: classes, ANCHORS: design.architecture.anchors}
     written = [words.get(each, each) if isinstance(each, str) else each for each in layer.arguments]
     if "outputs" in rule.takes:
         if not written or type(written[0]) is not int or written[0] < 1:

@@ -121,6 +121,14 @@ def parse(source: Source) -> ModelFile:
     with at(len(layers) - 1):
         anchors = _anchors_of(layers[-1], values.get("anchors"))
 
+    for index, layer in enumerate(layers):
+        if anchors is None and any(isinstance(each, Activation) for each in layer.arguments):
+            with at(index):
+                raise InputError(
+                    "ultralytics takes an activation among the arguments for text, and a Conv then has none. "
+                    "Write False for none, or use the key 'activation'."
+                )
+
     scales = values.get("scales", {})
     letter = source.scale or next(iter(scales), "")
     with at("scales"):
@@ -141,7 +149,9 @@ def parse(source: Source) -> ModelFile:
 
 
 def _lines(text: str) -> dict[str | int, int]:
-    top = yaml.compose(text, yaml_files.LOADER).value
+    root = yaml.compose(text, yaml_files.LOADER)
+    assert root is not None
+    top = root.value
     lines = {key.value: key.start_mark.line + 1 for key, _ in top}
     lists = {key.value: node.value for key, node in top if isinstance(node, yaml.SequenceNode)}
     rows = lists.get("backbone", []) + lists.get("head", [])

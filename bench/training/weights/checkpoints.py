@@ -62,7 +62,7 @@ def read(path: Path) -> Checkpoint:
     if type(layers[0]).__name__ == "Conv" and "bn" not in _children(layers[0]):
         raise InputError(f"{path}: its BatchNorm is fused into the convolutions. Give the file that training saved.")
 
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for index, layer in enumerate(body):
         tensors |= dict(_tensors(f"{LAYERS}.{index}", layer, _parts_of(layer)))
     tensors |= dict(_tensors("head", head, HEAD_PARTS))
