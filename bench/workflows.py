@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bench.data.loading import load_for_training
 from bench.data.splits.leakage import LeakCheck, check_leaks
 from bench.errors import InputError, unknown
+from bench.external import Cost
 from bench.papers.any_models import as_paper
 from bench.papers.building import check_code_for
 from bench.papers.library import Library
@@ -19,7 +20,7 @@ from bench.reporting.plots import plot_of, why_not
 from bench.reporting.report import write_metrics
 from bench.reporting.tables import write_tables
 from bench.studies import launch
-from bench.studies.attached import Attached, Attachments, read_attached
+from bench.studies.attached import Attached, Attachments, read_attached, with_attachments
 from bench.studies.gather import gather
 from bench.studies.launch import Where
 from bench.studies.measuring import Scorer, images_also_in
@@ -73,6 +74,7 @@ def reproduce(
     workspace: Location = ".",
     *,
     attach: Attachments | None = None,
+    costs: Mapping[str, Cost] | None = None,
     jobs: int | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> Study:
@@ -84,7 +86,8 @@ def reproduce(
     source = library.paper(paper)
     where = Where(device, jobs, slurm)
     where.checked()
-    main, *others = plan_studies(source, library, quick, data, rows, seeds, settings, workspace)
+    plans = plan_studies(source, library, quick, data, rows, seeds, settings, workspace)
+    main, *others = with_attachments(plans, attach or {}, costs or {}, rows)
     result, failure = _run_studies([main, *others], where, attach or {})
     for plan in others:
         note(f"The study on the paper's other data is in {plan.folder}")

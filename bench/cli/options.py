@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from bench.errors import InputError
+from bench.external import Cost
 
 DATA_HELP = "A dataset's name, a folder of images and their labels, or a data.yaml."
 
@@ -25,6 +27,7 @@ Paper = Annotated[str | None, Option(help="By default, that of the latest study.
 Study = Annotated[str | None, Option(help="A name or its start. By default the latest, a real one before a quick one.")]
 
 HERE = Path()
+FEWEST_PARAMS = 1000
 
 
 def parsed(settings: list[str] | None) -> dict[str, str]:
@@ -50,3 +53,20 @@ def attachments(given: list[str] | None) -> dict[str, list[str]]:
             raise InputError(f"--attach takes ROW=FILE, as in --attach YOLOv8=found.json, not {row!r}.")
         files.setdefault(row.strip(), []).append(path)
     return files
+
+
+def costs(given: list[str] | None) -> dict[str, Cost]:
+    stated: dict[str, dict[str, Any]] = {}
+    for each in given or ():
+        parts = re.fullmatch(r"(.+)\.(params|gflops|megabytes|size)=\s*(\d+(?:\.\d+)?)\s*(M?)", each.strip())
+        if parts is None or (parts[4] and parts[2] != "params"):
+            raise InputError(
+                "--cost takes a row with its params, gflops, megabytes or size, "
+                f"as in --cost YOLOX.params=8.97M or --cost YOLOX.gflops=26.8, not {each!r}."
+            )
+        row, key, number, millions = parts.groups()
+        value = round(float(number) * 1e6) if millions else float(number)
+        if key == "params" and value < FEWEST_PARAMS:
+            raise InputError(f"--cost {each}: no detector is so small. For millions, write {number}M.")
+        stated.setdefault(row, {})[key] = value
+    return {row: Cost(**values) for row, values in stated.items()}

@@ -51,12 +51,18 @@ def latency(timed: "Latency") -> None:
 
 
 def planned_runs(runs: list["PlannedRun"]) -> None:
-    rows = [
-        [run.row, run.model, run.data, str(run.seed), "done" if run.is_done else duration(run.seconds)] for run in runs
-    ]
+    def time_of(run: "PlannedRun") -> str:
+        if run.is_done:
+            return "done"
+        return "unknown" if run.seconds is None else duration(run.seconds)
+
+    rows = [[run.row, run.model, run.data, str(run.seed), time_of(run)] for run in runs]
     pending = [run.seconds for run in runs if not run.is_done]
+    known = [seconds for seconds in pending if seconds is not None]
     print(Table([], [Panel("", ["Row", "Model", "Data", "Seed", "Time"], rows, range(3, 5))]))
-    estimate = f": about {duration(sum(pending))}, from a few uncompiled steps on this device" if pending else ""
+    estimate = f": about {duration(sum(known))}, from a few uncompiled steps on this device" if known else ""
+    if known and len(known) < len(pending):
+        estimate += ", besides those of other frameworks"
     print(f"{len(pending)} of {len(runs)} runs to train{estimate}.")
 
 

@@ -22,6 +22,10 @@ def reproduce(
         list[str] | None,
         Option(metavar="ROW=FILE", help="A competitor's predictions. Repeat it for more rows or seeds."),
     ] = None,
+    cost: Annotated[
+        list[str] | None,
+        Option(metavar="ROW.KEY=VALUE", help="That competitor's params, gflops or megabytes: YOLOX.params=8.97M."),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and estimate their time.")] = False,
     device: options.Device = "auto",
     jobs: options.Jobs = None,
@@ -36,12 +40,13 @@ def reproduce(
 
     chosen = None if rows is None else [row.strip() for row in rows.split(",")]
     request = (paper, quick, data, chosen, seeds, options.parsed(settings), device, workspace)
+    attached, costs = options.attachments(attach), options.costs(cost)
     if dry_run:
-        printing.planned_runs(bench.dry_run(*request))
+        printing.planned_runs(bench.dry_run(*request, attach=attached))
         return
     try:
         study = bench.reproduce(
-            *request, attach=options.attachments(attach), jobs=jobs, slurm=options.for_slurm(slurm, sbatch)
+            *request, attach=attached, costs=costs, jobs=jobs, slurm=options.for_slurm(slurm, sbatch)
         )
     except MissingData as missing:
         printing.outcome(missing.study)

@@ -15,7 +15,7 @@ from bench.scoring.metrics import Scores
 from bench.scoring.score import lowered_means, score_detections
 from bench.training.devices import choose_device
 from bench.training.job import Job
-from bench.training.runs import Run, find_run
+from bench.training.runs import Run, run_with_weights
 from bench.workspace import Location, Workspace
 
 
@@ -54,7 +54,7 @@ def evaluate(
     workspace: Location = ".",
 ) -> Trained:
     """Under every protocol, on `split` (by default test, or else val). Classes are matched by name."""
-    run = run if isinstance(run, Run) else find_run(run, workspace)
+    run = run_with_weights(run, workspace)
     chosen = choose_device(device)
     trained_on = run.facts.data
     if data is None and not is_name(trained_on.name, Workspace(workspace)):

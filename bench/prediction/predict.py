@@ -30,7 +30,7 @@ from bench.training.devices import choose_device
 from bench.training.inference import Loader, detect
 from bench.training.job import Job
 from bench.training.recipe import Recipe
-from bench.training.runs import Run, find_run
+from bench.training.runs import Run, run_with_weights
 from bench.training.speedups.predictor import Predictor
 from bench.workspace import Location, Workspace
 
@@ -58,7 +58,7 @@ class Predictions:
 
 def load_model(run: Run | Location, workspace: Location = ".") -> Detector:
     """A finished run's model, on the CPU and ready to predict."""
-    run = run if isinstance(run, Run) else find_run(run, workspace)
+    run = run_with_weights(run, workspace)
     blueprint = blueprint_under(run.recipe, run.facts.model, run.library, run.facts.model_file)
     model = model_of(blueprint, run)
     if not run.is_current:
@@ -81,7 +81,7 @@ def predict(
 
     With `tile`, each image is cut into tiles of that side, and their detections are merged.
     """
-    run = run if isinstance(run, Run) else find_run(run, workspace)
+    run = run_with_weights(run, workspace)
     recipe = run.recipe
     changeable = [*asdict(recipe.prediction), "size", "precision"]
     for key in settings or {}:

@@ -36,19 +36,27 @@ def _draw(axes: Axes, study: Study, labels: dict[str, str], term: str) -> None:
     plain(axes)
 
 
+def _legend(axes: Axes) -> None:
+    if axes.lines:
+        axes.legend(frameon=False, handlelength=3.5)
+
+
 def _labels(study: Study, name: str) -> tuple[dict[str, str], str]:
     """Each drawn row's label, and what the caption must say of them."""
     layout = study.stored.plots[name]
-    rows = study.drawn_rows(name)
+    with_results = study.drawn_rows(name)
+    rows = [row for row in with_results if study.runs(row)[0].history]
     names = {row: label for label, row in layout.curves.items()}
-    absent = [names.get(row, row) for row in layout.rows if row not in rows]
+    absent = [names.get(row, row) for row in layout.rows if row not in with_results]
     caption = BAND if any(len(study.runs(row)) > 1 for row in rows) else ""
     if absent:
         caption += f" Not run: {', '.join(absent)}."
+    if without_curves := [row for row in with_results if row not in rows]:
+        caption += f" Trained elsewhere, with no curves here: {', '.join(without_curves)}."
     if not (absent and names):
         return {row: names.get(row, row) for row in rows}, caption
 
-    others = [row for row in study.trained_rows if row not in rows]
+    others = [row for row in study.trained_rows if row not in rows and study.runs(row)[0].history]
     labels = {row: f"Row {row}: {names.get(row) or '+'.join(study.rows[row].changes)}" for row in (*rows, *others)}
     caption += " Any other trained rows are drawn as well; one with other heads is assigned other boxes."
     return labels, caption
@@ -68,7 +76,7 @@ def loss(study: Study, name: str) -> Figure:
     for axes, (term, title, quantity) in zip(figure.subplots(1, 2), panels, strict=True):
         _draw(axes, study, labels, term)
         axes.set(title=title, ylabel=quantity)
-    figure.axes[0].legend(frameon=False, handlelength=3.5)
+    _legend(figure.axes[0])
     return figure
 
 
@@ -78,7 +86,7 @@ def map50(study: Study, name: str) -> Figure:
     axes = figure.subplots()
     _draw(axes, study, labels, "AP50")
     axes.set_ylabel(CURVES["AP50"])
-    axes.legend(frameon=False, handlelength=3.5)
+    _legend(axes)
     return figure
 
 
@@ -88,5 +96,5 @@ def curves(study: Study, name: str) -> Figure:
     for axes, (term, title) in zip(figure.subplots(2, 3).flat, CURVES.items(), strict=True):
         _draw(axes, study, labels, term)
         axes.set_title(title)
-    figure.axes[0].legend(frameon=False, handlelength=3.5)
+    _legend(figure.axes[0])
     return figure

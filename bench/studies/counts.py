@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import msgspec
 
+from bench import external
 from bench.errors import InputError
 from bench.files import digest, read_json, write_json
 from bench.models.cost import measure
@@ -23,8 +24,28 @@ def as_published(plan: StudyPlan, row: str) -> Cost:
 
 
 def as_trained(plan: StudyPlan, row: str) -> Cost:
-    classes = len(plan.dataset.classes) if plan.dataset else paper_classes(plan.paper)
-    return _counted(plan, row, plan.recipe_of(row), classes)
+    return _counted(plan, row, plan.recipe_of(row), _classes(plan))
+
+
+def stated_as_trained(plan: StudyPlan, stated: external.Cost) -> Cost:
+    assert stated.size is not None
+    return Cost(stated.size, _classes(plan), stated.params, None, None, None, stated.gflops, {}, stated.megabytes)
+
+
+def stated_as_published(plan: StudyPlan, row: str, stated: external.Cost) -> Cost | None:
+    """As much of it as holds at the paper's own scale, where the other rows are counted."""
+    cost = stated_as_trained(plan, stated)
+    published = plan.paper_recipe(row)
+    if plan.paper.data:
+        is_rescaled = plan.paper.rows[row].function and plan.recipe_of(row).model != published.model
+        if is_rescaled or cost.classes != paper_classes(plan.paper):
+            return None
+    size = (published if plan.paper.data else plan.recipe_of(row)).plan.size
+    return cost if cost.size == size else msgspec.structs.replace(cost, size=size, gflops=None)
+
+
+def _classes(plan: StudyPlan) -> int:
+    return len(plan.dataset.classes) if plan.dataset else paper_classes(plan.paper)
 
 
 def _counted(plan: StudyPlan, row: str, recipe: Recipe, classes: int) -> Cost:

@@ -14,6 +14,7 @@ from bench.errors import InputError
 from bench.papers.library import Library
 from bench.progress import note, track
 from bench.studies import counts
+from bench.studies.attached import Attachments, with_attachments
 from bench.studies.plan import StudyPlan, plan_studies
 from bench.training.batches import Batch
 from bench.training.devices import choose_device
@@ -31,7 +32,7 @@ class PlannedRun:
     model: str
     seed: int
     is_done: bool
-    seconds: float  # estimated, for the whole run; 0 where it is done
+    seconds: float | None  # estimated, for the whole run; 0 where it is done, and None for another framework's
     data: str
 
 
@@ -44,25 +45,36 @@ def dry_run(
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
     workspace: Location = ".",
+    *,
+    attach: Attachments | None = None,
 ) -> list[PlannedRun]:
     """The runs that `reproduce` would make with these arguments. Times a few steps, and trains nothing."""
     chosen = choose_device(device)
     library = Library.open(workspace)
     planned = []
-    for plan in plan_studies(library.paper(paper), library, quick, data, rows, seeds, settings, workspace):
+    plans = plan_studies(library.paper(paper), library, quick, data, rows, seeds, settings, workspace)
+    for plan in with_attachments(plans, attach or {}, {}, rows):
         if plan.missing:
             note(plan.missing)
         if plan.dataset and (leak_check := check_leaks(plan.dataset, plan.workspace)).leaks:
             note(leak_check.sentence)
-        jobs = [(row, seed) for seed in range(plan.seeds) for row in plan.rows]
-        done = {(row, seed): not plan.missing and bool(plan.job(row, seed).finished()) for row, seed in jobs}
-        seconds = _estimates(plan, {row for (row, _), is_done in done.items() if not is_done}, chosen)
-        name = plan.dataset.name if plan.dataset else plan.paper.data
-        models = {row: library.registry.spell_out(plan.model(row)) for row in plan.rows}
-        planned += [
-            PlannedRun(row, models[row], seed, is_done, 0 if is_done else seconds[row], name)
-            for (row, seed), is_done in done.items()
-        ]
+        planned += _runs_of(plan, chosen)
+    return planned
+
+
+def _runs_of(plan: StudyPlan, device: torch.device) -> list[PlannedRun]:
+    wanted = [(row, seed) for seed in range(plan.seeds) for row in plan.rows]
+    done = set() if plan.missing else {run for run in wanted if plan.any_job(*run).finished()}
+    unfinished_rows = {row for row, seed in wanted if (row, seed) not in done}
+    estimates = _estimates(plan, unfinished_rows & plan.paper.models.keys(), device)
+    data = plan.dataset.name if plan.dataset else plan.paper.data
+
+    planned = []
+    for row, seed in wanted:
+        function = plan.paper.rows[row].function
+        model = function.call if function else plan.library.registry.spell_out(plan.model(row))
+        is_done = (row, seed) in done
+        planned.append(PlannedRun(row, model, seed, is_done, 0 if is_done else estimates.get(row), data))
     return planned
 
 
@@ -75,7 +87,8 @@ def _image_counts(plan: StudyPlan) -> tuple[float, float]:
     images = {split: each["images"] for split, each in entry["counts"].items()}
     if "train_images" in entry:
         return entry["train_images"], images["all"] - entry["train_images"]
-    images |= {split: share * images["all"] for split, share in entry.get("split", {}).get("shares", {}).items()}
+    shares = entry.get("split", {}).get("shares", {})
+    images |= {split: share * images["all"] for split, share in shares.items()}
     return images["train"], images["val"]
 
 
@@ -84,8 +97,9 @@ def _estimates(plan: StudyPlan, rows: set[str], device: torch.device) -> dict[st
     if not rows:
         return {}
     train, val = _image_counts(plan)
-    macs = {row: counts.as_trained(plan, row).macs for row in track(sorted(rows), "Counting", len(rows))}
-    ends = list(dict.fromkeys(pick(macs, key=macs.__getitem__) for pick in (min, max)))
+    macs = {row: counts.as_trained(plan, row).macs or 0 for row in track(sorted(rows), "Counting", len(rows))}
+    cheapest, dearest = min(macs, key=macs.__getitem__), max(macs, key=macs.__getitem__)
+    ends = [cheapest] if cheapest == dearest else [cheapest, dearest]
     timed = [_seconds_per_image(plan, row, device) for row in track(ends, "Timing", len(ends))]
     # Validating an image costs about half of training on it, and augmentation and updates add about a tenth.
     images_an_epoch = 1.1 * train + 0.5 * val
@@ -101,7 +115,8 @@ def _seconds_per_image(plan: StudyPlan, row: str, device: torch.device) -> float
     size = recipe.plan.size
     model = plan.blueprint(row, recipe).build(2, size)
     batch = max(1, min(recipe.plan.batch, PROBE_PIXELS[device.type] // size**2))
-    images, targets = torch.rand(batch, 3, size, size, device=device), torch.zeros(512, 6, device=device)
+    images = torch.rand(batch, 3, size, size, device=device)
+    targets = torch.zeros(512, 6, device=device)
     speedups = verify_speedups_on(Batch(images[:IMAGES], targets), Speedups.tuned(device, recipe, training=True), model)
     speedups.place(model)
     times = []

@@ -21,7 +21,7 @@ def tables(plan: StudyPlan) -> dict[str, StudyTable]:
 def plots(plan: StudyPlan) -> dict[str, StudyPlot]:
     """By default a figure shows the baseline and the full model. A paper leaves one out by setting it to null."""
     paper = plan.paper
-    every_row = [label for label in paper.models if not paper.rows[label].swept]
+    every_row = [label for label in paper.trainable_rows if not paper.rows[label].swept]
     pair = list(dict.fromkeys([every_row[0], paper.full_model]))
     defaults = {name: PlotLayout(figure.title) for name, figure in FIGURES.items() if figure.title}
 

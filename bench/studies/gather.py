@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bench import external
 from bench.data.manifest import OTHER_VERSION
 from bench.data.splits.leakage import LeakCheck
 from bench.files import checksum, digest, write_json
@@ -105,31 +106,50 @@ def _stored(folder: Path) -> Results | None:
 
 def _row(plan: StudyPlan, label: str, stored: RowResults, scorer: Scorer | None) -> RowResults:
     stated = plan.paper.rows[label]
-    row = replace(
-        stored, model=stated.model, changes=stated.changes, of=stated.of, recipe={}, cost=None, trained_cost=None
-    )
-    if not stated.model:
+    row = replace(stored, model=stated.model, changes=stated.changes, of=stated.of, recipe={})
+    row.function = stated.function.call if stated.function else None
+    row.cost = row.trained_cost = None
+    if not (stated.model or stated.function):
         if scorer:
             row.runs = [_marked(attached.renewed(plan.folder, scorer, run), scorer) for run in row.runs]
-        return row
+        return _with_stated_cost(plan, label, row, plan.costs.get(label))
 
     common = plan.recipe.values()
     row.recipe = {key: value for key, value in plan.recipe_of(label).values().items() if value != common.get(key)}
+    if stated.function:
+        return _of_function(plan, label, row, scorer) if scorer else row
+
+    row.stated_cost = None
     try:
         row.cost = counts.as_published(plan, label)
         row.trained_cost = counts.as_trained(plan, label) if scorer else None
     except Exception:
         # A block that cannot run has failed in training too, which is reported once the other rows are rendered.
-        if plan.missing or not any(state(plan.job(each, 0).folder) == "failed" for each in plan.rows):
+        if plan.missing or not any(state(plan.any_job(each, 0).folder) == "failed" for each in plan.rows):
             raise
     return _with_runs(plan, label, row, scorer) if scorer else row
+
+
+def _of_function(plan: StudyPlan, label: str, row: RowResults, scorer: Scorer) -> RowResults:
+    """Its cost is that of the first seed, and outlives that run's folder."""
+    row = _with_runs(plan, label, row, scorer)
+    run = plan.any_job(label, row.runs[0].seed).finished() if row.runs else None
+    return _with_stated_cost(plan, label, row, run.outcome.cost if run else row.stated_cost)
+
+
+def _with_stated_cost(plan: StudyPlan, label: str, row: RowResults, cost: external.Cost | None) -> RowResults:
+    if cost is None or (cost.params, cost.gflops, cost.megabytes) == (None, None, None):
+        return replace(row, stated_cost=None)
+    published = counts.stated_as_published(plan, label, cost)
+    trained = counts.stated_as_trained(plan, cost) if plan.dataset else None
+    return replace(row, stated_cost=cost, cost=published, trained_cost=trained)
 
 
 def _with_runs(plan: StudyPlan, label: str, row: RowResults, scorer: Scorer) -> RowResults:
     if plan.missing_weights(label):  # without which no key can be worked out
         return replace(row, runs=[run if run.stale else _marked(run, scorer) for run in row.runs])
 
-    earlier = [*row.runs, *row.left_out]
+    earlier = [run for run in (*row.runs, *row.left_out) if run.key]  # trained runs replace attached predictions
     runs = _current_runs(plan, label, earlier, scorer)
     if not runs:
         return replace(row, runs=[replace(run, stale=True) for run in row.runs])
@@ -138,7 +158,7 @@ def _with_runs(plan: StudyPlan, label: str, row: RowResults, scorer: Scorer) -> 
     left_out = [replace(run, stale=True) for run in earlier if run.seed not in seeds]
 
     latency = row.latency if runs[:1] == row.runs[:1] else None
-    if latency is None and not row.of:
+    if latency is None and row.model and not row.of:
         job = plan.job(label, runs[0].seed)
         if run := job.finished():
             latency = scorer.latency(job, run)
@@ -170,7 +190,7 @@ def _current_runs(plan: StudyPlan, label: str, stored: list[Result], scorer: Sco
     row = plan.paper.rows[label]
     results = []
     for seed in range(MOST_SEEDS):
-        job = plan.job(label, seed)
+        job = plan.any_job(label, seed)
         run = job.finished()
         result = by_key.get(job.key)
         if run and (result is None or result.stamp != scorer.stamp(job, run, row.iou)):

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from bench.studies.plan import StudyPlan
 from bench.studies.task import Task
 from bench.training import runs
 from bench.training.devices import choose_device
+from bench.training.external.job import ExternalJob
 from bench.training.job import Job
 from bench.training.weights import start
 
@@ -24,6 +26,8 @@ MOST_JOBS = 64
 # Small runs share a GPU, so that one can validate while another trains. Their batches together stay under about the
 # GFLOPs of one YOLOv5s at its usual size, and each is left ROOM beside its own copy of the images.
 SHARED_GFLOPS, MOST_SHARING, ROOM = 300, 4, 6 * 2**30
+
+type Pending = dict[str, Job | ExternalJob]  # by title
 
 
 class Where(NamedTuple):
@@ -47,14 +51,14 @@ class Where(NamedTuple):
 
 def train(plan: StudyPlan, where: Where) -> Exception | None:
     """A run that fails does not stop the others. The error that names their logs is returned, to be raised last."""
-    distinct: dict[str, tuple[str, Job]] = {}  # rows that differ only in prediction share the first one's run
+    distinct: dict[str, tuple[str, Job | ExternalJob]] = {}  # rows that differ only in prediction share a run
     for seed in range(plan.seeds):
         for row in plan.rows:
-            job = plan.job(row, seed)
+            job = plan.any_job(row, seed)
             distinct.setdefault(job.key, (row, job))
     waiting = [(row, job) for row, job in distinct.values() if not job.finished()]
     note(f"Study {plan.name}: {len(waiting)} of {len(distinct)} runs to train.")
-    pending = {}
+    pending: Pending = {}
     for count, (row, job) in enumerate(waiting, start=1):
         title = f"[{count}/{len(waiting)}] Row {row}"
         if plan.seeds > 1:
@@ -72,7 +76,7 @@ def train(plan: StudyPlan, where: Where) -> Exception | None:
     return kind("\n  ".join([summary, *(f"{title}: {cause}" for title, cause in failed.items())]))
 
 
-def _fetch_weights(pending: dict[str, Job]) -> set[str]:
+def _fetch_weights(pending: Pending) -> set[str]:
     """Here and once, since a cluster's nodes may have no network. Returns the titles of the runs that lack theirs."""
     errors: dict[str, InputError] = {}
     sources = {job.recipe.start.weights: job.workspace for job in pending.values()}
@@ -93,7 +97,7 @@ def _fetch_weights(pending: dict[str, Job]) -> set[str]:
     return lacking
 
 
-def _launch(plan: StudyPlan, pending: dict[str, Job], where: Where) -> set[str]:
+def _launch(plan: StudyPlan, pending: Pending, where: Where) -> set[str]:
     """Returns the titles of the runs that are known to have failed with an InputError."""
     if where.slurm is not None:
         from bench.studies import slurm
@@ -101,13 +105,20 @@ def _launch(plan: StudyPlan, pending: dict[str, Job], where: Where) -> set[str]:
         slurm.run(_tasks(plan, pending, where.device), where.slurm, plan.workspace)
         return set()
     places = _places(plan, where)[: len(pending)]
+    bad_input = set()
     # Never on a GPU: a device-side assert would fail every later run, and our context would hold memory.
+    # Nor another framework, which may patch torch and so change what we train afterwards.
     if places == ["cpu"]:
-        return _here(pending)
+        own = {title: job for title, job in pending.items() if isinstance(job, Job)}
+        bad_input = _here(own)
+        pending = {title: job for title, job in pending.items() if title not in own}
+    if not pending:
+        return bad_input
+
     if len(places) > 1:
         note(f"{len(places)} at once, on {', '.join(dict.fromkeys(places))}.")
     threads = max(1, min(torch.get_num_threads(), _cores() // len(places)))
-    return workers.run(_tasks(plan, pending, where.device), places, threads)
+    return bad_input | workers.run(_tasks(plan, pending, where.device), places, threads)
 
 
 def _here(pending: dict[str, Job]) -> set[str]:
@@ -125,15 +136,16 @@ def _here(pending: dict[str, Job]) -> set[str]:
     return bad_input
 
 
-def _tasks(plan: StudyPlan, pending: dict[str, Job], device: str) -> list[Task]:
+def _tasks(plan: StudyPlan, pending: Pending, device: str) -> list[Task]:
     # As text, a relative path could be taken for the name of a dataset.
     data = str(plan.location.expanduser().absolute() if isinstance(plan.location, Path) else plan.location)
     split = plan.truth.splits[0]
     root = str(plan.workspace.root)
-    return [
-        Task(job.key, title, job.model, data, split, job.recipe.to_json(), job.seed, root, device)
-        for title, job in pending.items()
-    ]
+    tasks = []
+    for title, job in pending.items():
+        task = Task(job.key, title, job.model, data, split, job.recipe.to_json(), job.seed, root, device)
+        tasks.append(replace(task, is_external=isinstance(job, ExternalJob)))
+    return tasks
 
 
 def _places(plan: StudyPlan, where: Where) -> list[str]:
@@ -143,14 +155,24 @@ def _places(plan: StudyPlan, where: Where) -> list[str]:
         return ["cpu"] * (where.jobs or 1)
     gpus = range(torch.cuda.device_count()) if where.device in ("auto", "cuda") else [device.index]
     recipes = {row: plan.recipe_of(row).plan for row in plan.rows}
-    load = math.inf
-    with suppress(Exception):  # a block that cannot be counted fails in its own run
-        load = max(counts.as_trained(plan, row).gflops * recipes[row].batch for row in plan.rows)
+    load = max(_gflops(plan, row) * recipes[row].batch for row in plan.rows)
     size = max(recipe.size for recipe in recipes.values())
-    images = 3 * size**2 * len(plan.dataset.images if plan.dataset else ())
-    room = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus) // (ROOM + images)
-    sharing = where.jobs or max(1, min(MOST_SHARING, int(SHARED_GFLOPS / load), room, _cores() // (2 * len(gpus))))
+    image_bytes = 3 * size**2 * len(plan.dataset.images if plan.dataset else ())
+    gpu_memory = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus)
+
+    by_load = int(SHARED_GFLOPS / load)
+    by_memory = gpu_memory // (ROOM + image_bytes)
+    by_cores = _cores() // (2 * len(gpus))
+    sharing = where.jobs or max(1, min(MOST_SHARING, by_load, by_memory, by_cores))
     return [f"cuda:{gpu}" for _ in range(sharing) for gpu in gpus]
+
+
+def _gflops(plan: StudyPlan, row: str) -> float:
+    """Infinite where they are not known, so that the row has a GPU to itself."""
+    if plan.paper.rows[row].model:
+        with suppress(Exception):  # a block that cannot be counted fails in its own run
+            return counts.as_trained(plan, row).gflops or math.inf
+    return math.inf
 
 
 def _cores() -> int:

@@ -27,6 +27,7 @@ from bench.studies import examples, primary
 from bench.studies.primary import PrimaryScorer
 from bench.studies.results_format import Primary, Result, Timing
 from bench.training import weights
+from bench.training.external.job import ExternalJob
 from bench.training.inference import letterboxed_input
 from bench.training.job import LAST_WEIGHTS, Job
 from bench.training.runs import Run
@@ -60,15 +61,16 @@ class Scorer:
             code += sorted(Path(str(package.__file__)).parent.glob("*.py"))
         return digest([self.labels, self.protocol.name, self.primary.name, [checksum(path) for path in code]])
 
-    def stamp(self, job: Job, run: Run, iou: float | None) -> str:
+    def stamp(self, job: Job | ExternalJob, run: Run, iou: float | None) -> str:
         """Changes whenever the run might be scored differently, and when it is trained again."""
-        return digest([self.basis, detections_key(job, self.truth), iou, run.facts.started])
+        detections = detections_key(job, self.truth) if isinstance(job, Job) else job.key
+        return digest([self.basis, detections, iou, run.facts.started])
 
-    def of_run(self, job: Job, run: Run, iou: float | None) -> Result:
-        found = stored_detections(job, run, self.truth, self.device)
+    def of_run(self, job: Job | ExternalJob, run: Run, iou: float | None) -> Result:
+        found = stored_detections(job, run, self.truth, self.device) if isinstance(job, Job) else job.detections()
         outcome = run.outcome
         result = self.of_detections(found, iou)
-        if self.is_val and outcome.history and outcome.best_epoch != len(outcome.history):
+        if self.is_val and isinstance(job, Job) and outcome.best_epoch != len(outcome.history):
             result.primary = self._of_last_epoch(job, run)
         return msgspec.structs.replace(
             result,

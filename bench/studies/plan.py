@@ -3,10 +3,10 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,18 +15,31 @@ from bench.data.dataset import Dataset
 from bench.data.loading import HELD_OUT, load_for_training
 from bench.data.preparation.definition import DERIVED
 from bench.errors import InputError, unknown
+from bench.external import Cost
 from bench.files import digest, read_yaml
 from bench.models.blueprint import Blueprint
 from bench.papers.building import blueprint_under, check_code
 from bench.papers.library import STUDY, Library
-from bench.papers.paper import Paper, PlotLayout, TableLayout
+from bench.papers.paper import Paper, PlotLayout, Row, TableLayout
+from bench.papers.row_recipes import is_of_family, stated_for
+from bench.papers.slips import at, located_in
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS
+from bench.training.external.code import FunctionCode
+from bench.training.external.job import ExternalJob
 from bench.training.job import Job
 from bench.training.recipe import Recipe
 from bench.training.weights import start
 from bench.workspace import Location, Workspace
 
-QUICK = Path(__file__).with_name("quick.yaml")
+
+class SmokeTest(NamedTuple):
+    data: str
+    recipe: Mapping[str, Any]
+
+
+@cache
+def smoke_test() -> SmokeTest:
+    return SmokeTest(**read_yaml(Path(__file__).with_name("quick.yaml")))
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,8 @@ class StudyPlan:
     settings: Mapping[str, Any]
     workspace: Workspace
     library: Library
+    function_code: Mapping[str, FunctionCode]  # by row, as it was when the study was planned
+    costs: Mapping[str, Cost] = field(default_factory=dict)  # that the user states for competitors
 
     def model(self, row: str | None) -> str:
         """Without a row, the paper's base."""
@@ -51,14 +66,16 @@ class StudyPlan:
         return blueprint_under(recipe, self.model(row), self.library)
 
     def paper_recipe(self, row: str | None = None) -> Recipe:
-        own = self.paper.rows[row].recipe if row else {}
-        return self.library.recipe(self.model(row), self.paper.recipe | own)
+        """Without a row, that of the paper's base."""
+        stated = self.paper.rows[row] if row else Row(self.paper.base)
+        settings = stated_for(self.paper, stated, self.library.papers, self.library.registry)
+        return self.library.recipe(stated.model, settings) if stated.model else Recipe().with_settings(settings)
 
     def recipe_of(self, row: str | None) -> Recipe:
         registry = self.library.registry
         recipe = self.paper_recipe(row)
         if self.quick:
-            recipe = recipe.with_values(read_yaml(QUICK)["recipe"], "quick")
+            recipe = recipe.with_values(smoke_test().recipe, "quick")
         kept = self._kept_keys(row) if row else set()
         settings = registry.with_full_keys(self.settings)
         recipe = recipe.with_values({key: value for key, value in settings.items() if key not in kept})
@@ -74,13 +91,10 @@ class StudyPlan:
         kept = self.paper.rows[row].recipe.keys() & asdict(Recipe().prediction).keys()
         # One family's starting weights are of no use to another.
         is_a_file = str(self.settings.get("weights", start.SCRATCH)).lower() != start.SCRATCH
-        first_row = next(iter(self.paper.rows))
-        if is_a_file and self._family(row) != self._family(first_row):
+        first_model = next(iter(self.paper.models.values()), self.paper.base)
+        if is_a_file and not is_of_family(self.paper.rows[row], first_model, self.library.registry):
             kept.add("weights")
         return kept
-
-    def _family(self, row: str) -> str:
-        return self.library.registry.baseline_of(self.model(row)).family
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -113,8 +127,8 @@ class StudyPlan:
         if self.quick and not self.settings:
             return "quick"
         stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
-        # The base's recipe, and each other that a row has. So a new row or sweep does not make a new study.
-        rows = [label for label, row in self.paper.rows.items() if row.model and not row.swept]
+        # The base's recipe, and each other that a row has. So a new row, sweep or competitor makes no new study.
+        rows = [label for label, row in self.paper.rows.items() if row.model and not (row.swept or row.is_competitor)]
         recipes = [self.recipe, *map(self.recipe_of, rows)]
         values = sorted({digest(each.departures(each.values().keys() - {"compile"})) for each in recipes})
         models = msgspec.to_builtins(self.paper.file.rows) if self.paper.name == STUDY else None
@@ -142,8 +156,25 @@ class StudyPlan:
         return shlex.join(["bench", *words])
 
     def job(self, row: str, seed: int) -> Job:
+        """For a row that has a model."""
         assert self.dataset is not None
         return Job(self.model(row), self.dataset, self.recipe_of(row), seed, self.workspace, self.library)
+
+    def any_job(self, row: str, seed: int) -> Job | ExternalJob:
+        if self.paper.rows[row].function is None:
+            return self.job(row, seed)
+        assert self.dataset is not None
+        return ExternalJob(
+            paper=self.paper,
+            row=row,
+            code=self.function_code[row],
+            dataset=self.dataset,
+            split=self.truth.splits[0],
+            recipe=self.recipe_of(row),
+            seed=seed,
+            workspace=self.workspace,
+            library=self.library,
+        )
 
     def has_data(self, name: str) -> bool:
         """Whether the study's data is this one of the paper's sets, in any version."""
@@ -197,7 +228,7 @@ def plan_studies(
     workspace: Location,
 ) -> list[StudyPlan]:
     """One study on `data` or, without it, one on the paper's main set and one on each of its others that is at hand."""
-    trainable = paper.models
+    trainable = paper.trainable_rows
     settings = settings or {}
     for row in rows or ():
         if row not in trainable:
@@ -215,14 +246,15 @@ def plan_studies(
         )
     # A mistyped key fails before the data is read.
     Recipe().with_values(settings)
-    library.registry.options_for(trainable.values(), settings)
-    check_code(paper, library.registry, trainable.values())
+    library.registry.options_for(paper.models.values(), settings)
+    check_code(paper, library.registry, paper.models.values())
+    function_code = _function_code(paper)
 
     place = Workspace(workspace)
     plans: list[StudyPlan] = []
     for source in _sources(paper, quick, data, place):
         dataset = None if source is None else load_for_training(source, workspace)
-        plan = StudyPlan(paper, source, dataset, (), seeds, quick, settings, place, library)
+        plan = StudyPlan(paper, source, dataset, (), seeds, quick, settings, place, library, function_code)
         wanted = set(_rows_shown(plan) or trainable)
         if rows:  # on the paper's other sets, only those of them that it shows there
             wanted = wanted & set(rows) if plans else set(rows)
@@ -231,10 +263,24 @@ def plan_studies(
     return plans
 
 
+def _function_code(paper: Paper) -> dict[str, FunctionCode]:
+    code = {}
+    by_function: dict[str, FunctionCode] = {}  # the rows of a sweep share theirs
+    for label, row in paper.rows.items():
+        if row.function is None:
+            continue
+        if repr(row.function) not in by_function:
+            with located_in(paper.path), at("rows", label, "function"):
+                by_function[repr(row.function)] = FunctionCode.read(paper, row.function)
+        code[label] = by_function[repr(row.function)]
+    return code
+
+
 def _sources(paper: Paper, quick: bool, data: Location | None, workspace: Workspace) -> list[Location | None]:
     """The data of each study. The first is None if the paper's main set is missing."""
     if quick:
-        return [paper.quick.data if paper.quick and paper.quick.data else read_yaml(QUICK)["data"]]
+        own = paper.quick.data if paper.quick else ""
+        return [own or smoke_test().data]
     if data is not None:
         return [data]
     at_hand = [name for name in paper.datasets if not how_to_get(paper, name, workspace)]

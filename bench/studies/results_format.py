@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from bench import external
 from bench.papers.figures import FIGURES
 from bench.papers.paper import PlotLayout, Sweep, TableLayout
 from bench.training.recipe import Setting
@@ -77,13 +78,15 @@ class Result(Struct, omit_defaults=True, kw_only=True):
 
 
 class Cost(Struct, omit_defaults=True):
+    """Of a model that bench did not build, any count may be unknown."""
+
     size: int
     classes: int
-    params: int
-    params_fused: int
-    macs: int
-    flops: int
-    gflops: float
+    params: int | None
+    params_fused: int | None
+    macs: int | None
+    flops: int | None
+    gflops: float | None
     uncounted: dict[str, int]
     megabytes: float | None = None  # from format 2
 
@@ -102,19 +105,21 @@ class Timing(Struct):
 
 
 class RowResults(Struct, kw_only=True):
-    model: str | None = None  # None for a competitor
+    model: str | None = None  # None where bench built none
+    function: str | None = None  # that trained it in another framework
     changes: list[str] = []
     of: str | None = None
     recipe: dict[str, Any] = {}  # the values that are not the study's
     cost: Cost | None = None  # at the paper's own scale
     trained_cost: Cost | None = None
+    stated_cost: external.Cost | None = None  # by its function, or with attached predictions
     latency: Timing | None = None
     runs: list[Result]
     left_out: list[Result] = []  # stale seeds of a row that has current ones
 
     @property
     def has_own_runs(self) -> bool:
-        return bool(self.model) and not self.of
+        return bool(self.model or self.function) and not self.of
 
 
 class StudyTable(TableLayout, kw_only=True):

@@ -2,6 +2,7 @@
 
 As a program, this is a worker. It trains the task on each line of its input, so that it starts, and compiles, once for
 many runs. It reports on its standard error, as lines of JSON after a mark, among whatever torch prints there.
+A run in another framework has a new process to itself, since frameworks patch torch and choose their GPU as they load.
 """
 
 import io
@@ -49,6 +50,7 @@ class _Worker:
         self.device = device
         self.events = events
         self.task: Task | None = None
+        self.is_new = True
         self.display = Display()
         # With our import path, a block finds there whatever it finds here.
         settings = {"OMP_NUM_THREADS": str(threads), "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
@@ -64,9 +66,12 @@ class _Worker:
 
     def assign(self, task: Task) -> None:
         self.task = task
+        self.is_new = False
         line = json.dumps(asdict(replace(task, device=self.device)))
         with suppress(OSError):  # it has died, and `exit` follows. On Windows this is no BrokenPipeError
             print(line, file=self.process.stdin, flush=True)
+        if task.is_external:
+            self.dismiss()  # now, so that a framework's question fails and does not wait for ever
 
     def dismiss(self) -> None:
         """At the end of its input, the process exits."""
@@ -152,12 +157,18 @@ class _Pool:
         return False
 
     def _assign_next(self, worker: _Worker) -> None:
-        if not self.waiting:
+        """A worker that can take no more is dismissed, and replaced at its exit if any task waits."""
+        if worker.task and worker.task.is_external:
+            worker.task = None
+            worker.kill()  # a framework's threads might keep it alive
+            return
+        fitting = [task for task in self.waiting if worker.is_new or not task.is_external]
+        if not fitting:
             worker.task = None
             worker.dismiss()
             return
         # One that another command is training comes last, so that the two share the work.
-        task = next((each for each in self.waiting if not runs.is_running(each.folder)), self.waiting[0])
+        task = next((each for each in fitting if not runs.is_running(each.folder)), fitting[0])
         self.waiting.remove(task)
         worker.assign(task)
 
@@ -191,9 +202,12 @@ def _serve() -> None:
         sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     for line in sys.stdin:
         outcome: Event = {"kind": "done"}
+        task = Task(**json.loads(line))
+        if task.is_external:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # or the programs that it starts would ignore Ctrl-C too
         try:
             with redirected(_send):
-                Task(**json.loads(line))()
+                task()
         except Exception as error:  # a user's block may raise anything. The traceback is in the run's log
             outcome = {"kind": "failed", "error": str(error), "is_input_error": isinstance(error, InputError)}
         print(end="", flush=True)  # what a block has printed

@@ -158,7 +158,7 @@ def test_a_slip_is_named_and_hides_no_stored_result(tmp_path, capsys):
 
 def test_the_installed_papers_pass_the_same_check():
     library = Library.installed()
-    assert len([library.paper(name) for name in library.papers]) == 5
+    assert len([library.paper(name) for name in library.papers]) == 7
 
 
 def test_a_paper_may_name_just_the_protocols_that_there_are():

@@ -3,6 +3,7 @@
 It is found by reading. A framework patches torch and OpenCV as it loads, so only the function's own process imports it.
 """
 
+import ast
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -22,8 +23,8 @@ from bench.papers.library import Library
 from bench.papers.paper import Function, Paper
 from bench.workspace import PAPER_FILE
 
-CONFIGS = (".yaml", ".yml")
-NAMES_OTHER_FILES = (*CONFIGS, ".py", ".sh", ".json", ".toml")
+CODE_AND_CONFIGS = (".py", ".yaml", ".yml")
+NAMES_OTHER_FILES = (*CODE_AND_CONFIGS, ".sh", ".json", ".toml")
 
 
 class External(Struct):
@@ -31,7 +32,7 @@ class External(Struct):
     arguments: dict[str, Any]
     format: str
     packages: dict[str, str]  # each with its version, by the name under which it is imported
-    files: str  # a digest of those that it names, and of its packages' configs
+    files: str  # a digest of those that it names, and of its packages' code and configs
 
 
 class FunctionCode(NamedTuple):
@@ -41,9 +42,9 @@ class FunctionCode(NamedTuple):
     @classmethod
     def read(cls, paper: Paper, function: Function) -> "FunctionCode":
         reach = _reach_of(function.path)
-        packages = _packages(reach, function.path)
+        packages = _versions(reach)
         named = _named_files(reach, folder_of(paper), function.arguments)
-        checksums = sorted((file.name, checksum(file)) for file in (*named, *_configs(packages)))
+        checksums = sorted((file.name, checksum(file)) for file in (*named, *_package_files(packages)))
         arguments = json.decode(json.encode(function.arguments))  # as a record gives them back
         external = External(paper.name, arguments, function.format, packages, digest(checksums))
         return cls(Sources([function.path], [], reach.digest()), external)
@@ -89,18 +90,33 @@ def _file_named(value: Any, folder: Path) -> Path | None:
     return path if path.is_file() else None
 
 
-def _reach_of(path: str) -> Reach:
-    files_read = []
+class _UpToPackages(Reach):
+    """Enters no package that pip installed, even as editable. Walking through a framework takes many seconds."""
 
-    def read(name: Chain, file: Path) -> bytes:
-        files_read.append(file)
-        return file.read_bytes()
+    def __init__(self, path: str) -> None:
+        self.own_package = re.split(r"[.:]", path)[0]
+        self.distributions = packages_distributions()
+        super().__init__([path], (), _checked_source)
 
+    def _is_installed(self, package: str) -> bool:
+        return package in self.distributions and package not in (CORE, self.own_package)
+
+    def _follow(self, name: Chain, chain: Chain) -> None:
+        if not self._is_installed(name[0]):
+            super()._follow(name, chain)
+
+
+def _checked_source(name: Chain, file: Path) -> bytes:
+    source = file.read_bytes()
     try:
-        reach = Reach([path], (), read)
+        ast.parse(source)
     except SyntaxError as error:
-        raise InputError(f"{files_read[-1]}, line {error.lineno}: {error.msg}.") from None
+        raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
+    return source
 
+
+def _reach_of(path: str) -> _UpToPackages:
+    reach = _UpToPackages(path)
     module_name, _, name = path.partition(":")
     module = reach.modules.get(tuple(module_name.split(".")))
     if module is None:
@@ -112,22 +128,26 @@ def _reach_of(path: str) -> Reach:
     return reach
 
 
-def _packages(reach: Reach, path: str) -> dict[str, str]:
-    """Those that are installed. A folder on the import path has no version, and counts by its code."""
+def _versions(reach: _UpToPackages) -> dict[str, str]:
+    """Of the installed packages that the code imports."""
     modules = [module for name, module in reach.modules.items() if name[0] != CORE]
     imported = {each.loads[0] for module in modules for each in module.imports}
-    own = re.split(r"[.:]", path)[0]
-    names = sorted(name for name in imported - {CORE, own} - sys.stdlib_module_names if top_level(name))
-    distributions = packages_distributions() if names else {}
-    return {name: ", ".join(sorted({version(each) for each in distributions.get(name, ())})) for name in names}
+    versions = {}
+    for name in sorted(imported - {CORE, reach.own_package} - sys.stdlib_module_names):
+        if top_level(name):  # a folder on the import path has no version, and counts by its files alone
+            versions[name] = ", ".join(sorted({version(each) for each in reach.distributions.get(name, ())}))
+    return versions
 
 
-def _configs(packages: Mapping[str, str]) -> Iterator[Path]:
-    """Models are often edited within the framework's own folder."""
+def _package_files(packages: Mapping[str, str]) -> Iterator[Path]:
+    """Models are often edited within the framework's own folder, which leaves its version as it was."""
     for name in packages.keys() - LIBRARIES:
         place = top_level(name)
-        for folder in place.folders if place else ():
-            yield from (file for file in files_below(Path(folder)) if file.suffix in CONFIGS)
+        assert place is not None
+        if place.file:
+            yield place.file
+        for folder in place.folders:
+            yield from (file for file in files_below(Path(folder)) if file.suffix in CODE_AND_CONFIGS)
 
 
 def _named_files(reach: Reach, folder: Path, arguments: Mapping[str, Any]) -> set[Path]:

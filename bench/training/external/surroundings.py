@@ -1,0 +1,49 @@
+"""The process in which a user's training function runs, and which does nothing else."""
+
+import multiprocessing
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+from bench.errors import TrainingError
+
+MOST_FRAMES = 5  # of the user's own, in a failure's message
+
+
+@contextmanager
+def for_a_framework(work: Path, log: Path, paper_folder: Path) -> Iterator[None]:
+    """What it prints goes to the log, and what it leaves in the current folder goes to `work`."""
+    if sys.platform == "linux":  # a data loader's process that started afresh could not import the paper's modules
+        multiprocessing.set_start_method("fork", force=True)
+    with _output_in(log), chdir(work):
+        try:
+            yield
+        except Exception as error:
+            raise TrainingError(_with_own_frames(error, paper_folder)) from error
+
+
+def _with_own_frames(error: Exception, folder: Path) -> str:
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).is_relative_to(folder)]
+    lines = [f"{each.filename}, line {each.lineno}, in {each.name}: {each.line}" for each in frames[-MOST_FRAMES:]]
+    return "\n    ".join([*lines, f"{type(error).__name__}: {error}"])
+
+
+@contextmanager
+def _output_in(log: Path) -> Iterator[None]:
+    """By file descriptor, which also holds for compiled code and for the processes that it starts."""
+    streams = {1: sys.stdout, 2: sys.stderr}
+    originals = {descriptor: os.dup(descriptor) for descriptor in streams}
+    with log.open("ab") as file:
+        for descriptor, stream in streams.items():
+            stream.flush()
+            os.dup2(file.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        for descriptor, stream in streams.items():
+            stream.flush()
+            os.dup2(originals[descriptor], descriptor)
+            os.close(originals[descriptor])
