@@ -90,7 +90,7 @@ def tradeoff(study: Study, name: str) -> Figure:
         marker, colour = divmod(index, len(COLOURS))
         places = {
             by_time: row.latency.median_ms if row.latency else np.nan,
-            by_cost: row.trained_cost.gflops if row.trained_cost else np.nan,
+            by_cost: (row.trained_cost and row.trained_cost.gflops) or np.nan,
         }
         for axes, across in places.items():
             axes.errorbar(across, mean, margin, color=COLOURS[colour], capsize=2, linewidth=0.8)

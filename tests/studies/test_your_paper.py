@@ -5,27 +5,48 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 import bench
 from bench.papers.any_models import as_paper
 from bench.papers.building import blueprint_of
 from bench.papers.library import Library
 from bench.training.runs import find_run
+from bench.training.speedups import Speedups
 
 PAGE = Path(__file__).parents[2] / "docs" / "your-paper.md"
 FIGURES = "plots: {loss: null, map: null, pr: null, confusion: null, tradeoff: null, sizes: null, gradcam: null}\n"
 
 
-@pytest.fixture
-def own(tmp_path):
-    (folder := tmp_path / "papers" / "own").mkdir(parents=True)
-    files = re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", PAGE.read_text(), re.DOTALL)
+def write_paper(folder, heading, count):
+    """From the files that the page shows under a heading."""
+    folder.mkdir(parents=True)
+    section = PAGE.read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    files = re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", section, re.DOTALL)
     for name, text in files:
         assert len(text.splitlines()) <= 40
         (folder / name).write_text(text + FIGURES * (name == "paper.yaml"))
-    assert len(files) == 6
-    Library.open(tmp_path)
+    assert len(files) == count
+    Library.open(folder.parents[1])
     return folder
+
+
+@pytest.fixture
+def own(tmp_path):
+    return write_paper(tmp_path / "papers" / "own", "More than a block", 6)
+
+
+def test_a_timm_backbone_starts_from_timms_weights_and_trains(tmp_path, make_job):
+    timm = pytest.importorskip("timm")
+    write_paper(tmp_path / "papers" / "pretrained", "A pretrained backbone from timm", 2)
+    classifier = timm.create_model("resnet18").state_dict()  # as the Hub's file has them, which a test may not fetch
+    save_file(classifier, tmp_path / "resnet18.safetensors")
+
+    job = make_job("pretrained", weights=tmp_path / "resnet18.safetensors", auto_anchor=False)
+    trainer, _ = job.trainer(torch.device("cpu"), Speedups(torch.device("cpu")))
+    body = trainer.model.backbone.body
+    assert all(torch.equal(tensor, classifier[name]) for name, tensor in body.state_dict().items())
+    assert trainer.train_epoch(0)["box"] > 0 and not torch.equal(body.conv1.weight, classifier["conv1.weight"])
 
 
 def test_it_trains_renders_and_predicts(own, scenes, tiny, tmp_path):
