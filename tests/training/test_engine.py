@@ -167,7 +167,7 @@ def test_a_block_that_gives_nan_only_in_eval_mode_fails_the_run(make_job, with_b
     assert runs.state(job.folder) == "failed"
 
 
-@pytest.mark.parametrize("name", ["ssd", "faster-rcnn"])
+@pytest.mark.parametrize("name", ["ssd", "faster-rcnn", "rt-detr"])
 def test_no_family_takes_nan_for_an_empty_image(name):
     with pytest.raises(bench.TrainingError, match="NaN"), torch.no_grad():
         bench.build_model(name, 2, 0.03, 0.1, size=64).eval().predict(torch.full((1, 3, 64, 64), torch.nan))

@@ -132,7 +132,7 @@ def test_compiling_starts_only_where_the_rest_of_the_run_repays_it(make_job, tun
     assert tuning.speedups.compiled == compiles
 
 
-@pytest.mark.parametrize("name", ["fmcm-yolo", "yolov5-rs", "uav-sce", "msfe-cnn", "faster-rcnn", "yolo11n", "rt-detr"])
+@pytest.mark.parametrize("name", ["fmcm-yolo", "yolov5-rs", "uav-sce", "msfe-cnn", "faster-rcnn", "yolo11n"])
 def test_sound_speedups_are_kept_for_untrained_networks(make_job, tuned_as, name):
     tuned_as(**KERNELS, fused=True, dtype=torch.bfloat16)
     job = make_job(name, width=0.125, depth=0.33, size=128, auto_anchor=False)

@@ -113,3 +113,15 @@ def test_the_papers_models_keep_no_state(name):
     before = PythonState(model)
     model.loss(torch.rand(2, 3, 64, 64), torch.tensor([[0, 0, 30.0, 30, 12, 12]])).total.backward()
     assert PythonState(model).change_since(before) is None
+
+
+def test_a_lazy_mapping_is_not_made_to_load():
+    class Lazy(dict):
+        def items(self):
+            raise ImportError
+
+    model = nn.Module()
+    model.registry = Lazy(count=0)
+    before = PythonState(model)
+    model.registry["count"] = 1
+    assert PythonState(model).change_since(before) == "registry.count"

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 # Their code keeps nothing between steps that changes what a step computes.
-LIBRARIES = sys.stdlib_module_names | {"bench", "numba", "numpy", "torch", "torchvision"}
+LIBRARIES = sys.stdlib_module_names | {"bench", "numba", "numpy", "torch", "torchvision", "transformers"}
 
 Number = bool | int | float
 
@@ -103,8 +103,8 @@ def _walk(model: nn.Module) -> Iterator[tuple[str, Place]]:
 
 
 def _parts(whole: Any) -> Iterator[tuple[str, Place]]:
-    if isinstance(whole, dict):
-        yield from ((str(key), Place(whole, key, value)) for key, value in whole.items())
+    if isinstance(whole, dict):  # a subclass's own `items` may load what it stands for
+        yield from ((str(key), Place(whole, key, value)) for key, value in dict.items(whole))
     elif isinstance(whole, list | tuple | deque):
         yield from ((str(index), Place(whole, index, value)) for index, value in enumerate(whole))
     elif isinstance(whole, FunctionType) and _is_users(whole):
