@@ -2,15 +2,16 @@
 
 from torch import Tensor, nn
 
-from bench.errors import InputError
 from bench.models.blocks import Conv
-from bench.models.yolo.necks import ByLevel
+from bench.models.yolo.necks import ByLevel, top_level
 from bench.models.yolo_design import YoloDesign
 
 REPEATS = 3  # of every block, before scaling
 
 
 class TopDown(nn.Module):
+    """YOLOv5's, but with a full block at stride 4 too, and it hands on the backbone's refined map."""
+
     def __init__(self, design: YoloDesign, channels: ByLevel, strides: ByLevel, level: int) -> None:
         super().__init__()
         width = channels[level]
@@ -22,13 +23,14 @@ class TopDown(nn.Module):
         self.block = block(self.join.channels, width, design.scaled_repeats(REPEATS))
 
     def forward(self, coarse: Tensor, fine: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Its output, and the two maps that the way up may take again."""
         reduced = self.reduce(coarse)
         lateral = self.lateral(fine)
         return self.block(self.join(self.upsample(reduced), lateral)), reduced, lateral
 
 
 class BottomUp(nn.Module):
+    """YOLOv5's. With `cross`, its join has the backbone's map as a third input."""
+
     def __init__(self, design: YoloDesign, channels: ByLevel, strides: ByLevel, level: int, cross: bool) -> None:
         super().__init__()
         width = channels[level - 1]
@@ -48,10 +50,8 @@ class CrossPan(nn.Module):
 
     def __init__(self, design: YoloDesign, channels: ByLevel, strides: ByLevel, cross: bool = True) -> None:
         super().__init__()
-        self.top = max(channels)
+        self.top = top_level(design, channels)
         levels = design.levels
-        if levels[-1] > self.top:
-            raise InputError(f"This backbone ends at level {self.top}, so no head can sit on level {levels[-1]}.")
         self.channels = [channels[level] for level in levels]
         self.strides = [strides[level] for level in levels]
         self.down_levels = tuple(range(self.top - 1, levels[0] - 1, -1))

@@ -26,8 +26,10 @@ class ShortBackbone(nn.Module):
         self.stages = nn.ModuleList()
         for level, stage in {2: design.stage2, 3: design.stage3, 4: design.stage4}.items():
             width = design.scaled_width(stage.channels)
-            entry = stage.entry(self.channels[level - 1], width, stage.stride)
-            self.stages.append(nn.Sequential(entry, stage.block(width, width, design.scaled_repeats(stage.repeats))))
+            entry_width = design.scaled_width(stage.entry_channels or stage.channels)
+            entry = stage.entry(self.channels[level - 1], entry_width, stage.stride)
+            block = stage.block(entry_width, width, design.scaled_repeats(stage.repeats))
+            self.stages.append(nn.Sequential(entry, block))
             self.channels[level] = width
             self.strides[level] = self.strides[level - 1] * stage.stride
         self.top = design.pyramid_top(width)

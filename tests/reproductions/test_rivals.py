@@ -11,6 +11,7 @@ from scipy.special import softmax
 import bench
 from bench.models.box_losses import BoxPair, ciou
 from bench.models.cost import measure
+from bench.papers.library import Library
 from reproductions.ffca_yolo import blocks as ffca
 from reproductions.ffca_yolo.model import ciou_and_nwd
 from reproductions.tph_yolov5.blocks import SwinPair
@@ -144,3 +145,21 @@ def test_a_swin_pair_reaches_its_window_and_the_shifted_ones_over_it(settled):
     reached = ((block(moved) - block(x)).abs().sum(dim=1)[0] > 1e-12).nonzero()
     # Its window is rows 0-7 and columns 8-15. Shifted windows begin at 4, 12 and 20, and none wraps around.
     assert (reached.amin(dim=0).tolist(), reached.amax(dim=0).tolist()) == ([0, 4], [11, 19])
+
+
+@pytest.mark.parametrize(
+    ("row", "model", "weights"),
+    [
+        ("fmcm-yolo:YOLOv8", "yolov8m", "none"),
+        ("fmcm-yolo:TPH-YOLOv5", "tph-yolov5", "none"),
+        ("fmcm-yolo:FFCA-YOLO", "ffca-yolo", "none"),
+        ("fmcm-yolo:L-FFCA-YOLO", "l-ffca-yolo", "none"),
+        ("yolov5-rs:TPH-YOLOv5", "yolov5s+p2+cross-edges+swin+four-anchors", "yolov5s.pt"),
+    ],
+)
+def test_a_rival_trains_at_the_size_and_from_the_start_of_the_paper_that_names_it(row, model, weights):
+    library = Library.installed()
+    assert library.registry.spell_out(row) == library.registry.spell_out(model)
+    recipe = library.recipe(row, library.stated_recipe(row))
+    assert (recipe.start.weights, recipe.plan.size, recipe.optimisation.optimiser) == (weights, 640, "sgd")
+    assert recipe.loss == library.recipe(model, {}).loss
