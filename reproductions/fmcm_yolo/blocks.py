@@ -66,9 +66,7 @@ class CASABlock(nn.Module):
 
 def wide_casa(inputs: int, outputs: int, repeats: int) -> nn.Module:
     """Each of the C3's two branches is as wide as its output. Row D then adds the 0.07 M that the paper reports."""
-    block = C3(inputs, 2 * outputs, repeats, unit=CASABlock)
-    block.merge = Conv(2 * outputs, outputs)
-    return block
+    return C3(inputs, outputs, repeats, unit=CASABlock, expansion=1)
 
 
 def narrow_casa(inputs: int, outputs: int, repeats: int) -> nn.Module:
