@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from bench.models.attention import attend
 from bench.models.blocks import C3, Conv
 
 
@@ -77,8 +78,7 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         qkv = self.qkv(x).flatten(2).unflatten(1, (self.heads, -1))  # (B, heads, 2k + d, H W)
         query, key, value = qkv.split([self.key_size, self.key_size, self.value_size], dim=2)
-        weights = torch.softmax(query.mT @ key * self.key_size**-0.5, dim=-1)
-        attended = value @ weights.mT
+        attended = attend(query.mT, key.mT, value.mT, scale=self.key_size**-0.5).mT
         return self.project(attended.reshape(x.shape) + self.position(value.reshape(x.shape)))
 
 
