@@ -139,9 +139,14 @@ def atomic(path: Path) -> Iterator[Path]:
             error.filename = str(path)  # a full disk names no file, and the temporary name means nothing to a user
         raise
     finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        partial.unlink(missing_ok=True)
+        delete(partial)
+
+
+def delete(path: Path) -> None:
+    """A file or a folder, if it is there. Of a link, only the link."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def partial_files(folder: Path, name: str = "*") -> list[Path]:

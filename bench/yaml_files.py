@@ -63,12 +63,12 @@ def _keep_words(
 ) -> None:
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            _keep_words(item, source, words, True, is_text)
+            _keep_words(item, source, words, is_name=True, is_text=is_text)
     elif isinstance(node, yaml.MappingNode):
         _refuse_repeated_keys(node, source)
         for key, value in node.value:
-            _keep_words(key, source, words, True, is_text)
-            _keep_words(value, source, words, False, is_text or str(key.value) in words)
+            _keep_words(key, source, words, is_name=True, is_text=is_text)
+            _keep_words(value, source, words, is_name=False, is_text=is_text or str(key.value) in words)
     elif node.value and node.tag != MERGE:
         is_switch = node.value.lower() in SWITCHES
         if is_text or node.tag == DATE or OCTAL.fullmatch(node.value) or (is_name and is_switch):

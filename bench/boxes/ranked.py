@@ -1,4 +1,4 @@
-"""Greedy NMS that stops once an image has its fill, which is how a detector's candidates are thinned on a CPU."""
+"""Greedy NMS for inference on a CPU. It stops once an image has its maximum number of detections."""
 
 import numpy as np
 from numba import njit
@@ -6,7 +6,7 @@ from numba import njit
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def first_survivors(ranked: np.ndarray, threshold: np.float32, limit: int) -> np.ndarray:
-    """Of (B, N, 6) float32 rows of corners, score and class, best first. Rows of zeros are padding, in and out."""
+    """Of (B, N, 6) float32 rows of corners, confidence and class, by falling confidence. Rows of zeros are padding."""
     limit, zero = min(limit, ranked.shape[1]), np.float32(0)
     kept, most = np.zeros((len(ranked), limit, 6), np.float32), 0
     held = np.empty((6, limit), np.float32)  # the kept boxes column by column, with the area in the score's place

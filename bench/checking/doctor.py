@@ -61,11 +61,14 @@ class Checkup:
 
 def doctor(device: str = "auto") -> Checkup:
     """Check torch against the driver and the card, then train a few steps on the plain path and on the tuned ones."""
-    problems = [] if device == "cpu" else list(filter(None, [unused_gpu()]))
+    problems = []
+    if device != "cpu" and (problem := unused_gpu()):
+        problems.append(problem)
     try:
         chosen = choose_device(device)
     except InputError as error:
-        chosen, problems = torch.device("cpu"), [str(error)]
+        chosen = torch.device("cpu")
+        problems = [str(error)]
     settings = SETTINGS[chosen.type]
     work = f"{ROUNDS * STEPS} steps of {MODEL} at size {settings['size']} and batch {settings['batch']}, on {chosen}"
 
@@ -75,8 +78,10 @@ def doctor(device: str = "auto") -> Checkup:
         synthetic.write(synthetic.Preset(settings["size"], FRAMES, car_length=(9, 12), density=10, clutter=0), frames)
         dataset = load_for_training(frames)
         job = Job(MODEL, dataset, Recipe().with_values(settings | {"auto_anchor": False}), 0, Workspace(scratch))
-        may_compile = Speedups.tuned(chosen, job.recipe).may_compile
-        for path in ["plain", "tuned", "compiled"] if may_compile else ["plain", "tuned"]:
+        paths = ["plain", "tuned"]
+        if Speedups.tuned(chosen, job.recipe).may_compile:
+            paths.append("compiled")
+        for path in paths:
             note(f"Trying the {path} path.")
             try:
                 trials.append(_trial(path, job, chosen))

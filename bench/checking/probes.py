@@ -21,7 +21,8 @@ from bench.workspace import Workspace
 
 type Values = dict[str, float]
 
-CPU, SIDE = torch.device("cpu"), 64
+CPU = torch.device("cpu")
+SIDE = 64
 COLOURS = ((230, 60, 40), (40, 90, 230))
 NARROW = {"width": 0.125, "depth": 0.33, "size": SIDE, "weights": "none", "max_detections": 50}
 SHORT = NARROW | {
@@ -32,8 +33,12 @@ SHORT = NARROW | {
     "lr": 0.005,
     "schedule": "steps",
     "decay_every": 0.375,
+    "momentum": 0.9,
+    "warmup_epochs": 0,
+    "warmup_batches": 10,
+    "warmup_bias_lr": 0.01,
+    "scale": 0.2,
 }
-SHORT |= {"momentum": 0.9, "warmup_epochs": 0, "warmup_batches": 10, "warmup_bias_lr": 0.01, "scale": 0.2}
 
 
 def rectangles(folder: Path) -> Dataset:
@@ -42,12 +47,17 @@ def rectangles(folder: Path) -> Dataset:
     for split, count in (("train", 320), ("val", 48)):
         (folder / split).mkdir(parents=True)
         for index in range(count):
-            picture, lines = rng.integers(90, 140, (SIDE, SIDE, 3), dtype=np.uint8), []
+            picture = rng.integers(90, 140, (SIDE, SIDE, 3), dtype=np.uint8)
+            lines = []
             for quarter in np.ndindex(2, 2):
-                label, size = rng.integers(2), rng.integers(10, 20, 2)
-                (left, top), (width, height) = (corner := np.multiply(quarter, 32) + rng.integers(32 - size)), size
-                picture[top : top + height, left : left + width] = COLOURS[label]
-                lines.append(" ".join(map(str, [label, *(corner + size / 2) / SIDE, *size / SIDE])))
+                label = rng.integers(2)
+                size = rng.integers(10, 20, 2)
+                corner = np.multiply(quarter, 32) + rng.integers(32 - size)
+                left, top = corner
+                right, bottom = corner + size
+                picture[top:bottom, left:right] = COLOURS[label]
+                cxcywh = np.concatenate([corner + size / 2, size]) / SIDE
+                lines.append(" ".join(map(str, [label, *cxcywh])))
             PIL.Image.fromarray(picture).save(folder / split / f"{index:03}.png")
             (folder / split / f"{index:03}.txt").write_text("\n".join(lines))
     return load_for_training(folder)
@@ -66,13 +76,15 @@ def _pattern(tensor: torch.Tensor, seed: int) -> torch.Tensor:
 def fixed_batch(model: str, data: Dataset, workspace: Workspace, library: Library) -> Values:
     """A narrow model with fixed weights, on the first batch of training: its loss, its gradient and its predictions."""
     job = Job(model, data, Recipe().with_values(NARROW | {"batch": 8, "auto_anchor": False}), 0, workspace, library)
-    trainer = job.trainer(CPU, Speedups(CPU))[0]
-    network, batch = job.blueprint.build(len(COLOURS), SIDE), next(trainer.batches.epoch(0))
+    trainer, _ = job.trainer(CPU, Speedups(CPU))
+    network = job.blueprint.build(len(COLOURS), SIDE)
+    batch = next(trainer.batches.epoch(0))
     with torch.no_grad():
         for seed, (name, parameter) in enumerate(network.named_parameters()):
             is_gain = name.endswith("weight") and parameter.dim() == 1
+            mean = 1 if is_gain else 0
             spread = (3 / parameter[0].numel()) ** 0.5 if parameter.dim() > 1 else 0.1
-            parameter.copy_(is_gain + spread * _pattern(parameter, seed))
+            parameter.copy_(mean + spread * _pattern(parameter, seed))
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = 1  # so that it predicts with this batch's statistics
@@ -88,12 +100,12 @@ def fixed_batch(model: str, data: Dataset, workspace: Workspace, library: Librar
 
 def scores(data: Dataset) -> Values:
     """Of fixed detections: each object seen twice, a little off and not always of its class."""
-    truth, rng = data.split("val"), np.random.default_rng(0)
+    truth = data.split("val")
+    rng = np.random.default_rng(0)
     boxes = truth.boxes[np.tile(np.arange(len(truth.boxes)), 2)]
     label = np.where(rng.random(len(boxes)) < 0.1, 1 - boxes.label, boxes.label)
-    found = Detections(
-        boxes.image, label, boxes.xywh + rng.uniform(-2.5, 2.5, boxes.xywh.shape), rng.random(len(boxes))
-    )
+    xywh = boxes.xywh + rng.uniform(-2.5, 2.5, boxes.xywh.shape)
+    found = Detections(boxes.image, label, xywh, score=rng.random(len(boxes)))
     by_protocol = score_detections(truth, found[found.by_confidence])
     return {
         f"{name} {key}": each.figures[key] or 0.0
@@ -107,5 +119,6 @@ def short_training(data: Dataset, seed: int, workspace: Workspace) -> Values:
     """The whole path on a CPU, from labels to scores. Its AP50 lies too near 1 to be normal over seeds."""
     job = Job("yolov5n", data, Recipe().with_values(SHORT), seed, workspace)
     trained = scored(job, job.run(CPU, f"Seed {seed}"), CPU)
-    figures, last = trained.scores["coco"].figures, trained.run.outcome.history[-1]
-    return {"AP": figures["AP"] or 0.0, "box loss": last["box"]}
+    metrics = trained.scores["coco"].figures
+    last_epoch = trained.run.outcome.history[-1]
+    return {"AP": metrics["AP"] or 0.0, "box loss": last_epoch["box"]}

@@ -48,10 +48,13 @@ class Audit:
 
 
 def counts(dataset: Dataset) -> dict[str, Any]:
-    boxes, per_image = dataset.boxes, np.bincount(dataset.boxes.image, minlength=len(dataset.images))
+    boxes = dataset.boxes
+    per_image = np.bincount(boxes.image, minlength=len(dataset.images))
     side = np.sqrt(boxes.xywh[:, 2] * boxes.xywh[:, 3])
     by_size = np.zeros((len(dataset.classes), len(SIZE_BINS)), dtype=int)
-    np.add.at(by_size, (boxes.label, np.searchsorted(list(SIZE_BINS.values()), side, "right")), 1)
+    size_bin = np.searchsorted(list(SIZE_BINS.values()), side, "right")
+    np.add.at(by_size, (boxes.label, size_bin), 1)
+    ignored = {name: int((dataset.ignored.label == label).sum()) for label, name in IGNORED_KINDS.items()}
     return {
         "images": len(dataset.images),
         "boxes": len(boxes),
@@ -65,9 +68,7 @@ def counts(dataset: Dataset) -> dict[str, Any]:
         "images_without_boxes": int((per_image == 0).sum()),
         "most_boxes_in_an_image": int(per_image.max(initial=0)),
         "difficult": int((boxes.difficult > 0).sum()),
-        "ignored": {
-            name: n for label, name in IGNORED_KINDS.items() if (n := int((dataset.ignored.label == label).sum()))
-        },
+        "ignored": {name: count for name, count in ignored.items() if count},
     }
 
 

@@ -55,7 +55,8 @@ def define(name: str, entry: Entry, workspace: Workspace) -> None:
 
 def source_of(name: str, workspace: Workspace) -> Path | None:
     """The files that a dataset is made from. A synthetic one has none."""
-    everything, seen = known(workspace), [name]
+    everything = known(workspace)
+    seen = [name]
     while (parent := everything[seen[-1]].get("from")) is not None:
         if parent in seen:
             raise InputError(f"{workspace.definitions}: {name!r} is made from itself.")

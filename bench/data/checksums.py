@@ -17,10 +17,11 @@ def recall_checksums(images: Sequence[Image], workspace: Workspace) -> None:
 
     The time of a file's last change of status shows a write even where its length and modification time are put back.
     """
-    wholes = (image.window.scene if image.window else image for image in images if not image.fault)
+    wholes = (image.whole for image in images if not image.fault)
     files = list({id(image): image for image in wholes}.values())
     with suppress(OSError):  # the cache only saves time
-        now, stats = time.time_ns(), [image.path.stat() for image in files]
+        now = time.time_ns()
+        stats = [image.path.stat() for image in files]
         if not files or any(abs(now - stat.st_ctime_ns) < CLOCK_STEP for stat in stats):
             return  # so new that a further write could get the same time
         inputs = [

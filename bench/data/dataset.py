@@ -40,6 +40,11 @@ class Image:
     conversion: Conversion | None = None  # how its values become 8-bit RGB; a tile follows its scene
 
     @property
+    def whole(self) -> "Image":
+        """A tile's scene, or else the image itself."""
+        return self.window.scene if self.window else self
+
+    @property
     def file_name(self) -> str:
         return f"{self.name}.png" if self.window else self.path.name
 
@@ -73,13 +78,16 @@ class BoxTable:
 
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
-        return cls(
-            **{each.name: np.concatenate([getattr(table, each.name) for table in tables]) for each in fields(cls)}
-        )
+        names = [column.name for column in fields(cls)]
+        return cls(**{name: np.concatenate([getattr(table, name) for table in tables]) for name in names})
+
+    def rows_by_image(self, images: int) -> list[np.ndarray]:
+        order = np.argsort(self.image, kind="stable")
+        starts = np.searchsorted(self.image[order], np.arange(1, images))
+        return np.split(order, starts)
 
     def by_image(self, images: int) -> list[Self]:
-        order = np.argsort(self.image, kind="stable")
-        return [self[rows] for rows in np.split(order, np.searchsorted(self.image[order], np.arange(1, images)))]
+        return [self[rows] for rows in self.rows_by_image(images)]
 
 
 @dataclass(frozen=True)
@@ -129,8 +137,10 @@ class Notice(NamedTuple):
     places: Sequence[str] = ()
 
     def __str__(self) -> str:
+        if not self.places:
+            return f"{self.message}."
         more = f"; and {len(self.places) - 3:,} more" if len(self.places) > 3 else ""
-        return f"{self.message}: {'; '.join(self.places[:3])}{more}." if self.places else f"{self.message}."
+        return f"{self.message}: {'; '.join(self.places[:3])}{more}."
 
 
 @dataclass(frozen=True)

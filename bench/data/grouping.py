@@ -16,7 +16,7 @@ MADE_FROM = (
     re.compile(r"(.+?)[_-](?:x\d+[_-]?y\d+|y\d+[_-]?x\d+|r(?:ow)?\d+[_-]?c(?:ol)?\d+)"),
     re.compile(r"(.+?)[_-](?:tile|patch|crop|slice)(?:[_-]?\d+)+"),
 )
-CORNERS = re.compile(r"(.+)_(\d+)_(\d+)_(\d+)_(\d+)")  # sahi's tiles, if the numbers fit the image's size
+CORNERS = re.compile(r"(.+)_(\d+)_(\d+)_(\d+)_(\d+)")
 FRAMES = (
     re.compile(r"(\d{7})_\d{5}_d_\d{7}"),  # VisDrone
     re.compile(r"(.*?)[ _.(#-]*\d+(?:\.\d+)?\D*"),  # the last number counts the frames
@@ -41,7 +41,8 @@ def group_images(images: Sequence[Image], pattern: str | None = None) -> Groupin
     if pattern is not None:
         return Grouping(_matched(images, pattern))
     choices = [_wide_to_narrow(image) for image in images]
-    groups, divided = [choice[0] for choice in choices], None
+    groups = [choice[0] for choice in choices]
+    divided = None
     for level in (1, 2):
         if not groups:
             break
@@ -56,7 +57,7 @@ def group_images(images: Sequence[Image], pattern: str | None = None) -> Groupin
 
 def _wide_to_narrow(image: Image) -> tuple[str, str, str]:
     """The image's sequence, the part of that in the image's folder, and its scene."""
-    whole = image.window.scene if image.window else image
+    whole = image.whole
     scene = _scene_name(whole)
     is_piece = scene != whole.name
     own = scene if is_piece else str(whole.path.parent / scene)
@@ -76,11 +77,18 @@ def _scene_name(image: Image) -> str:
     for pattern in MADE_FROM:
         if match := pattern.fullmatch(name):
             name = match[1]
-    if match := CORNERS.fullmatch(name):
-        left, top, right, bottom = map(int, match.groups()[1:])
-        if (right - left, bottom - top) == (image.width, image.height):
-            return match[1]
+    if tile := tile_with_corners(name, image):
+        return tile[0]
     return name
+
+
+def tile_with_corners(name: str, image: Image) -> tuple[str, list[int]] | None:
+    """The scene and the corners in a name such as sahi gives its tiles, if they fit the image's size."""
+    match = CORNERS.fullmatch(name)
+    if not match:
+        return None
+    left, top, right, bottom = corners = [int(number) for number in match.groups()[1:]]
+    return (match[1], corners) if (right - left, bottom - top) == (image.width, image.height) else None
 
 
 def _matched(images: Sequence[Image], pattern: str) -> list[str]:
@@ -90,7 +98,7 @@ def _matched(images: Sequence[Image], pattern: str) -> list[str]:
         raise InputError(f"The group {pattern!r} is not a regular expression: {error}.") from None
     groups = []
     for image in images:
-        whole = image.window.scene if image.window else image
+        whole = image.whole
         match = compiled.search(whole.name) or compiled.search(whole.path.as_posix())
         if not match:
             raise InputError(f"The group {pattern!r} matches neither the name nor the path of {whole.path}.")

@@ -1,13 +1,12 @@
 """One command at a time makes a dataset or a cache, and clears away what killed commands left half made."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bench.files import partial_files
+from bench.files import delete, partial_files
 from bench.workspace import keep_out_of_git
 
 
@@ -16,7 +15,7 @@ def exclusive(path: Path) -> Iterator[None]:
     """Hold this while making `path` with `atomic` or `scratch_for`."""
     with _lock(path):
         for left_over in partial_files(path.parent, path.name):
-            _delete(left_over)
+            delete(left_over)
         yield
 
 
@@ -27,7 +26,7 @@ def scratch_for(path: Path) -> Iterator[Path]:
     try:
         yield scratch
     finally:
-        _delete(scratch)
+        delete(scratch)
 
 
 def out_of_git(folder: Path) -> Path:
@@ -41,14 +40,8 @@ def sweep(folder: Path, pattern: str = "*") -> None:
     for partial in partial_files(folder, pattern):
         name = partial.name.split(".", 2)[2]
         with suppress(Timeout), _lock(folder / name).acquire(blocking=False):
-            _delete(partial)
+            delete(partial)
 
 
 def _lock(path: Path) -> FileLock:
     return FileLock(path.with_name(f".{path.name}.lock"))
-
-
-def _delete(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)

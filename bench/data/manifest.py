@@ -1,4 +1,4 @@
-"""Holds a copy of a dataset against its publisher's counts."""
+"""Compares a copy of a dataset with its publisher's counts."""
 
 from collections import Counter
 
@@ -11,15 +11,17 @@ OTHER_VERSION = "other version"
 def differences(dataset: Dataset, entry: catalogue.Entry) -> list[str]:
     lines = []
     for split, expected in entry.get("counts", {}).items():
-        part = dataset if split == "all" else dataset.split(split) if split in dataset.splits else None
+        part = None
+        if split == "all":
+            part = dataset
+        elif split in dataset.splits:
+            part = dataset.split(split)
         by_class = Counter(dataset.classes[label] for label in part.boxes.label.tolist()) if part else Counter()
         found = {"images": len(part.images) if part else 0, "boxes": by_class.total()}
         pairs = [(what, found[what], expected[what]) for what in found if what in expected]
         if part:
-            pairs += [
-                (name, by_class[name], n)
-                for name, n in zip(entry.get("classes", ()), expected.get("classes", ()), strict=False)
-            ]
+            by_name = zip(entry.get("classes", ()), expected.get("classes", ()), strict=False)
+            pairs += [(name, by_class[name], wanted) for name, wanted in by_name]
         if wrong := [f"{what} {count:,} (expected {wanted:,})" for what, count, wanted in pairs if count != wanted]:
             caveat = ", by unverified counts" if expected.get("unverified") else ""
             lines.append(f"{'in all' if split == 'all' else split}: {', '.join(wrong)}{caveat}")

@@ -20,8 +20,9 @@ def across_tiles(found: Detections, tiles: Sequence[Image]) -> Detections:
     An object gets its best whole box or, if every tile cuts it, the hull of the pieces, and its highest score.
     """
     frames, corners = _in_scene(found, tiles)
-    scene = np.r_[frames[:, :2].min(axis=0), frames[:, 2:].max(axis=0)]
-    is_cut = (((corners - frames[found.image]) * [1, 1, -1, -1] < BORDER) & (frames != scene)[found.image]).any(axis=1)
+    is_inner_side = frames != _enclosing(frames)
+    to_tile_sides = (corners - frames[found.image]) * [1, 1, -1, -1]
+    is_cut = ((to_tile_sides < BORDER) & is_inner_side[found.image]).any(axis=1)
 
     group = {row: [row] for row in range(len(found))}
     tile, cut = found.image.tolist(), is_cut.tolist()
@@ -34,13 +35,15 @@ def across_tiles(found: Detections, tiles: Sequence[Image]) -> Detections:
             one += other
             group |= dict.fromkeys(other, one)
 
-    leaders, score = [], found.score.copy()
-    for rows in (rows for row, rows in group.items() if rows[0] == row):
+    leaders = []
+    score = found.score.copy()
+    objects = [rows for row, rows in group.items() if rows[0] == row]
+    for rows in objects:
         best = max(rows, key=lambda row: (not cut[row], found.score[row]))
         if len(rows) > 1:
             score[best] = found.score[rows].max()
             if cut[best]:
-                corners[best] = np.r_[corners[rows, :2].min(axis=0), corners[rows, 2:].max(axis=0)]
+                corners[best] = _enclosing(corners[rows])
         leaders.append(best)
     return _result(replace(found, score=score), corners, leaders)
 
@@ -59,27 +62,40 @@ MERGES: dict[str, Callable[[Detections, Sequence[Image]], Detections]] = {"acros
 def _in_scene(found: Detections, tiles: Sequence[Image]) -> tuple[np.ndarray, np.ndarray]:
     frames = np.array([bounds(tile) for tile in tiles])
     own = frames[found.image]
-    return frames, (xywh_to_xyxy(found.xywh) + np.tile(own[:, :2], 2)).clip(0, np.tile(own[:, 2:], 2))
+    corners = xywh_to_xyxy(found.xywh) + np.tile(own[:, :2], 2)
+    return frames, corners.clip(0, np.tile(own[:, 2:], 2))
+
+
+def _enclosing(corners: np.ndarray) -> np.ndarray:
+    return np.concatenate([corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)])
 
 
 def _result(found: Detections, corners: np.ndarray, rows: Sequence[int]) -> Detections:
-    merged = replace(found, image=0 * found.image, xywh=xyxy_to_xywh(corners))[np.array(rows, dtype=int)]
+    in_scene = replace(found, image=np.zeros_like(found.image), xywh=xyxy_to_xywh(corners))
+    merged = in_scene[np.array(rows, dtype=int)]
     return merged[np.argsort(-merged.score, kind="stable")]
 
 
 def _likely_pairs(
     found: Detections, frames: np.ndarray, corners: np.ndarray, is_cut: np.ndarray
 ) -> Iterator[tuple[bool, float, int, int]]:
-    """Boxes of one class from two tiles that agree where both tiles can see. Sorted, the surest come first."""
-    order = np.argsort(found.image, kind="stable")
-    on_tile = np.split(order, np.searchsorted(found.image[order], np.arange(1, len(frames))))
+    """Boxes of one class from two tiles that agree where the tiles overlap.
+
+    Sorted, pairs of whole boxes come first, and then those of the highest IoU.
+    """
+    on_tile = found.rows_by_image(len(frames))
+
+    def touching(rows: np.ndarray, region: np.ndarray) -> np.ndarray:
+        return rows[areas(intersections(corners[rows], region)) > 0]
+
     for tile, frame in enumerate(frames):
-        for other in tile + 1 + np.flatnonzero(areas(intersections(frame, frames[tile + 1 :]))):
+        later_neighbours = tile + 1 + np.flatnonzero(areas(intersections(frame, frames[tile + 1 :])))
+        for other in later_neighbours:
             region = intersections(frame, frames[other])
-            first, second = (
-                rows[areas(intersections(corners[rows], region)) > 0] for rows in (on_tile[tile], on_tile[other])
-            )
-            one, two = intersections(corners[first], region)[:, None], intersections(corners[second], region)[None]
+            first = touching(on_tile[tile], region)
+            second = touching(on_tile[other], region)
+            one = intersections(corners[first], region)[:, None]
+            two = intersections(corners[second], region)[None]
             shared = areas(intersections(one, two))
             iou = shared / (areas(one) + areas(two) - shared)
             # The box of a slanted object's tip is smaller than the part of its whole box that the tile shows.

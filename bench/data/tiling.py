@@ -62,7 +62,8 @@ def tile_dataset(dataset: Dataset, tiling: Tiling) -> Dataset:
     if sum(np.prod([len(starts) for starts in tiling.starts(scene)]) for scene in scenes) > MAX_TILES:
         raise InputError(f"That would give more than {MAX_TILES:,} tiles. Choose a larger size or a smaller gap.")
     tiles: list[Image] = []
-    boxes, ignored, fates = [], [], Counter[str]()
+    boxes, ignored = [], []
+    fates = Counter[str]()
     for scene, objects, regions in zip(
         scenes, dataset.boxes.by_image(len(scenes)), dataset.ignored.by_image(len(scenes)), strict=True
     ):
@@ -81,7 +82,8 @@ def _cut(objects: Boxes, tiles: list[Image], first: int, drop_cut: bool, fates: 
     if not len(objects):
         return objects
     assert tiles[0].window
-    scene, frames = tiles[0].window.scene, np.array([bounds(tile) for tile in tiles])
+    scene = tiles[0].window.scene
+    frames = np.array([bounds(tile) for tile in tiles])
     is_oriented = not np.isnan(objects.polygon).any()
     if is_oriented:
         # The devkit works in whole pixels, and stops one short of the scene's far edges.
@@ -89,11 +91,16 @@ def _cut(objects: Boxes, tiles: list[Image], first: int, drop_cut: bool, fates: 
         frames = np.minimum(frames, [np.inf, np.inf, scene.width - 1, scene.height - 1])
     corners = xywh_to_xyxy(objects.xywh)
     met = [np.flatnonzero(areas(intersections(corners, frame))) for frame in frames]
-    tile, row = np.repeat(np.arange(len(tiles)), [len(rows) for rows in met]), np.concatenate(met)
+    # From here on, the arrays have an entry for each pair of a tile and an object that meets it.
+    tile = np.repeat(np.arange(len(tiles)), [len(rows) for rows in met])
+    row = np.concatenate(met)
 
-    origin, inside = np.tile(frames[tile, :2], 2), intersections(corners[row], frames[tile])
-    share, placed = areas(inside) / areas(corners[row]), inside - origin
-    polygon, is_lost = objects.polygon[row] - np.tile(origin, 2), np.zeros(len(row), dtype=bool)
+    origin = np.tile(frames[tile, :2], 2)
+    inside = intersections(corners[row], frames[tile])
+    share = areas(inside) / areas(corners[row])
+    placed = inside - origin
+    polygon = objects.polygon[row] - np.tile(origin, 2)
+    is_lost = np.zeros(len(row), dtype=bool)
     if is_oriented:
         share[_area(polygon.reshape(-1, 4, 2)) == 0] = 0
         for n in np.flatnonzero((share > 0) & (share < 1)):
@@ -104,7 +111,9 @@ def _cut(objects: Boxes, tiles: list[Image], first: int, drop_cut: bool, fates: 
         placed = xywh_to_xyxy(hull(polygon))
 
     is_short = (share > 0) & (share <= ENOUGH_LEFT) & ~is_lost
-    stays = (share > 0) & ~is_lost & ~(is_short & drop_cut)
+    stays = (share > 0) & ~is_lost
+    if drop_cut:
+        stays &= ~is_short
     fates["whole"] += int((share == 1).sum())
     fates["cut with more than 70% left"] += int((stays & (share < 1) & ~is_short).sum())
     fates[f"cut with 70% or less left and {'dropped' if drop_cut else 'marked'}"] += int(is_short.sum())
@@ -131,11 +140,13 @@ def _clipped_quad(quad: np.ndarray, frame: np.ndarray) -> tuple[float, np.ndarra
         return share, None
     outline = np.array(points)
     if len(outline) == 5:  # the shortest side shrinks to its midpoint
-        outline = np.roll(outline, -np.hypot(*(outline - np.roll(outline, -1, axis=0)).T).argmin(), axis=0)
+        sides = outline - np.roll(outline, -1, axis=0)
+        shortest = np.hypot(*sides.T).argmin()
+        outline = np.roll(outline, -shortest, axis=0)
         outline = np.vstack([outline[:2].mean(axis=0), outline[2:]])
-    return share, min(
-        (np.roll(outline, turn, axis=0) for turn in range(4)), key=lambda each: ((each - quad) ** 2).sum()
-    )
+    # The corners keep the order that is nearest to the label's.
+    orders = [np.roll(outline, turn, axis=0) for turn in range(4)]
+    return share, min(orders, key=lambda order: ((order - quad) ** 2).sum())
 
 
 def _clipped(points: list[Point], axis: int, limit: float, direction: int) -> list[Point]:

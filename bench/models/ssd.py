@@ -58,28 +58,37 @@ class L2Norm(nn.Module):
 class Ssd(Detector):
     shapes: Tensor
     loss_is_mean = True
-    needs_its_square = True  # its coarse maps have so few cells that one more would move every default box
+    needs_its_square = True  # its coarse feature maps have so few cells that one more would move every default box
 
     def __init__(self, design: SsdDesign, classes: int, loss: LossSettings, size: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         channels = 3
         for block in VGG16:
-            layers += [nn.MaxPool2d(2)] if layers else []
-            for outputs in block:
-                layers += conv_relu(channels, channels := scaled(outputs, design.width), 3)
+            if layers:
+                layers.append(nn.MaxPool2d(2))
+            for full_width in block:
+                outputs = scaled(full_width, design.width)
+                layers += conv_relu(channels, outputs, 3)
+                channels = outputs
         fc = scaled(1024, design.width)
         widths = [channels, fc, *(scaled(each, design.width) for each in EXTRAS)]
 
-        self.standardise, self.features = Standardise(), nn.Sequential(*layers)
-        self.norm, self.top, self.pool = L2Norm(channels), design.backbone_top(channels), nn.MaxPool2d(3, 1, 1)
-        self.fc6, self.fc7 = conv_relu(channels, fc, 3, dilation=6), conv_relu(fc, fc)
+        self.standardise = Standardise()
+        self.features = nn.Sequential(*layers)
+        self.norm = L2Norm(channels)
+        self.top = design.backbone_top(channels)
+        self.pool = nn.MaxPool2d(3, 1, 1)
+        self.fc6 = conv_relu(channels, fc, 3, dilation=6)
+        self.fc7 = conv_relu(fc, fc)
         # The last two of SSD300 shrink 5 and 3 cells by leaving out the padding. A stride does the same for any size.
         self.extras = nn.ModuleList(
             nn.Sequential(conv_relu(inputs, outputs // 2), conv_relu(outputs // 2, outputs, 3, stride=2))
             for inputs, outputs in pairwise(widths[1:])
         )
-        self.refine = nn.ModuleList((design.shallow if n < 2 else design.deep)(each) for n, each in enumerate(widths))
+        shallow = [design.shallow(width) for width in widths[:2]]
+        deep = [design.deep(width) for width in widths[2:]]
+        self.refine = nn.ModuleList(shallow + deep)
         self.finest = design.finest(channels)
 
         shapes = [ssd_loss.box_shapes(level, size) for level in range(len(widths))]
@@ -88,25 +97,29 @@ class Ssd(Detector):
         self.heads = nn.ModuleList(
             self._head(c, len(own), design.object_prior) for c, own in zip(widths, shapes, strict=True)
         )
-        self.criterion, self.nms_overlap = ssd_loss.SsdLoss(design.class_loss), design.nms_overlap
+        self.criterion = ssd_loss.SsdLoss(design.class_loss)
+        self.nms_overlap = design.nms_overlap
 
     def _head(self, channels: int, boxes: int, prior: float | None) -> nn.Conv2d:
         conv = nn.Conv2d(channels, boxes * self.columns, 3, padding=1)
         assert conv.bias is not None
         nn.init.normal_(conv.weight, std=0.01)
-        bias = nn.init.zeros_(conv.bias).detach().view(boxes, -1)
+        nn.init.zeros_(conv.bias)
         if prior:
-            bias[:, 4] = math.log((self.columns - 5) * (1 - prior) / prior)
+            classes = self.columns - 5
+            bias = conv.bias.detach().view(boxes, -1)
+            bias[:, 4] = math.log(classes * (1 - prior) / prior)  # the background's logit
         return conv
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """Per level, (B, H, W, box, 4 + 1 + classes): the box's code, the background, the classes."""
+        """Per level, (B, H, W, box, 4 + 1 + classes): the box's offsets, then the logits, the background's first."""
         x = self.standardise(images)
         for index, layer in enumerate(self.features, start=1):
             x = layer(x)
             if index == CONV4_3:
                 maps = [self.norm(x)]
-        maps.append(self.fc7(self.fc6(self.pool(self.top(x)))))
+        x = self.pool(self.top(x))
+        maps.append(self.fc7(self.fc6(x)))
         for extra in self.extras:
             maps.append(extra(maps[-1]))
         maps = [refine(x) for refine, x in zip(self.refine, maps, strict=True)]
@@ -124,7 +137,8 @@ class Ssd(Detector):
 
     def predict(self, images: Tensor, settings: PredictionSettings | None = None) -> Tensor:
         outputs, defaults = self._outputs_and_defaults(images)
-        boxes, scores = ssd_loss.corners(ssd_loss.decode(outputs[..., :4], defaults)), outputs[..., 4:].softmax(dim=2)
+        boxes = ssd_loss.corners(ssd_loss.decode(outputs[..., :4], defaults))
+        scores = outputs[..., 4:].softmax(dim=2)
         return suppress(boxes, scores[..., 1:], settings or PredictionSettings(), self.nms_overlap)
 
     def compilable(self) -> list[nn.Module]:
@@ -132,12 +146,13 @@ class Ssd(Detector):
 
     def rename_backbone_weights(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """timm's VGG16 has our names for its convolutions. Its classifier is thinned out, as in the paper."""
-        adopted = dict(tensors)
+        renamed = dict(tensors)
         if "pre_logits.fc1.weight" in tensors:
-            adopted["fc6.0.weight"] = tensors["pre_logits.fc1.weight"][::4, :, ::3, ::3]
-            adopted["fc7.0.weight"] = tensors["pre_logits.fc2.weight"][::4, ::4]
-            adopted |= {f"fc{5 + n}.0.bias": tensors[f"pre_logits.fc{n}.bias"][::4] for n in (1, 2)}
-        return adopted
+            renamed["fc6.0.weight"] = tensors["pre_logits.fc1.weight"][::4, :, ::3, ::3]
+            renamed["fc6.0.bias"] = tensors["pre_logits.fc1.bias"][::4]
+            renamed["fc7.0.weight"] = tensors["pre_logits.fc2.weight"][::4, ::4]
+            renamed["fc7.0.bias"] = tensors["pre_logits.fc2.bias"][::4]
+        return renamed
 
 
 SSD = SsdDesign(depth=1.0, width=1.0)

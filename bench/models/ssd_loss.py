@@ -16,13 +16,13 @@ SCALES = (0.1, 0.2, 0.375, 0.55, 0.725, 0.9, 1.075)  # of the input: conv4_3's, 
 CENTRE_UNIT, SIZE_UNIT = 0.1, 0.2
 TARGETS_AT_ONCE = 256
 
-ClassLoss = Callable[
-    [Tensor, Tensor], Tensor
-]  # from logits (B, N, 1 + classes) and labels (B, N), where 0 is background
+# From logits (B, N, 1 + classes) and labels (B, N), where 0 is the background.
+ClassLoss = Callable[[Tensor, Tensor], Tensor]
 
 
 def box_shapes(level: int, size: int) -> list[tuple[float, float]]:
-    side, between = size * SCALES[level], size * math.sqrt(SCALES[level] * SCALES[level + 1])
+    side = size * SCALES[level]
+    between = size * math.sqrt(SCALES[level] * SCALES[level + 1])
     stretches = [math.sqrt(aspect) ** power for aspect in ASPECTS[level] for power in (1, -1)]
     return [(side, side), (between, between), *((side * each, side / each) for each in stretches)]
 
@@ -31,23 +31,24 @@ def default_boxes(outputs: Sequence[Tensor], shapes: Tensor, height: int, width:
     """(N, 4) centres and sizes in pixels, in the order of the flattened outputs (B, H, W, box, …)."""
     boxes = []
     for output, own in zip(outputs, shapes.split([output.shape[3] for output in outputs]), strict=True):
-        y, x = (
-            (torch.arange(cells, device=shapes.device) + 0.5) * pixels / cells
-            for cells, pixels in zip(output.shape[1:3], (height, width), strict=True)
-        )
+        rows, columns = output.shape[1:3]
+        y = (torch.arange(rows, device=shapes.device) + 0.5) * height / rows
+        x = (torch.arange(columns, device=shapes.device) + 0.5) * width / columns
         centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1).unsqueeze(2)
         boxes.append(torch.cat(torch.broadcast_tensors(centres, own), dim=-1).flatten(0, 2))
     return torch.cat(boxes)
 
 
 def encode(boxes: Tensor, defaults: Tensor) -> Tensor:
-    offset, stretch = (boxes[..., :2] - defaults[:, :2]) / defaults[:, 2:], boxes[..., 2:] / defaults[:, 2:]
+    offset = (boxes[..., :2] - defaults[:, :2]) / defaults[:, 2:]
+    stretch = boxes[..., 2:] / defaults[:, 2:]
     return torch.cat([offset / CENTRE_UNIT, stretch.log() / SIZE_UNIT], dim=-1)
 
 
 def decode(codes: Tensor, defaults: Tensor) -> Tensor:
     centre = defaults[:, :2] + codes[..., :2] * CENTRE_UNIT * defaults[:, 2:]
-    return torch.cat([centre, defaults[:, 2:] * (codes[..., 2:] * SIZE_UNIT).clamp(max=10).exp()], dim=-1)
+    stretch = (codes[..., 2:] * SIZE_UNIT).clamp(max=10).exp()
+    return torch.cat([centre, defaults[:, 2:] * stretch], dim=-1)
 
 
 def corners(boxes: Tensor) -> Tensor:
@@ -74,11 +75,9 @@ def assign(targets: Tensor, defaults: Tensor, batch: int) -> Tensor:
 
 
 def mined_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Summed over the positives and, in each image, three times as many of the worst negatives."""
-    errors, positive = (
-        cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view_as(labels),
-        labels > 0,
-    )
+    """With hard negative mining: summed over the positives and, in each image, three times as many negatives."""
+    errors = cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none").view_as(labels)
+    positive = labels > 0
     negatives = torch.where(positive, 0, errors).sort(dim=1, descending=True).values
     is_mined = torch.arange(labels.shape[1], device=labels.device) < 3 * positive.sum(dim=1, keepdim=True)
     return (errors * positive).sum() + (negatives * is_mined).sum()
@@ -92,12 +91,14 @@ class SsdLoss(nn.Module):
     def forward(self, outputs: Tensor, defaults: Tensor, targets: Tensor) -> Loss:
         """(class loss + smooth L1) / positives, for outputs (B, N, 4 + 1 + classes)."""
         row = assign(targets, defaults, len(outputs))
-        positive, own = row >= 0, targets[row.clamp(min=0)]
+        positive = row >= 0
+        matched = targets[row.clamp(min=0)]
         count = positive.sum().clamp(min=1)
-        wanted = torch.where(positive.unsqueeze(2), own[..., 2:], defaults)
+        wanted = torch.where(positive.unsqueeze(2), matched[..., 2:], defaults)
         errors = smooth_l1_loss(outputs[..., :4], encode(wanted, defaults), reduction="none").sum(dim=2)
         box = (errors * positive).sum() / count
-        classes = self.class_loss(outputs[..., 4:], torch.where(positive, own[..., 1].long() + 1, 0)) / count
+        labels = torch.where(positive, matched[..., 1].long() + 1, 0)
+        classes = self.class_loss(outputs[..., 4:], labels) / count
 
         iou = BoxPair(decode(outputs[..., :4].detach(), defaults), wanted, (1, 1)).iou
         terms = {"box": box.detach(), "class": classes.detach(), "1-iou": ((1 - iou) * positive).sum() / count}

@@ -59,34 +59,40 @@ def trace(
     thresholds: int,
     levels: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The `Curves` of one class's detections, best first. Each row of `weights` says how often each image counts."""
+    """The `Curves` of one class's detections, in order of confidence.
+
+    Each row of `weights` says how often each image counts. `hit` and `ignored` have a bit for each IoU threshold.
+    """
     shape = (len(weights), thresholds)
-    samples, area, recall, precision = (
-        np.zeros((*shape, len(levels))),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape),
-    )
-    # Only hits raise the envelope, so a curve is kept as the count of hits and of detections at each of them.
+    samples = np.zeros((*shape, len(levels)))
+    area = np.zeros(shape)
+    recall = np.zeros(shape)
+    precision = np.zeros(shape)
+    # Only a true positive raises the envelope, so a curve has a point at each: the hits and the detections so far.
     room = (thresholds, np.count_nonzero(hit) + 1)
-    hits, ranks = np.zeros(room, np.int64), np.zeros(room, np.int64)
+    hits = np.zeros(room, np.int64)
+    ranks = np.zeros(room, np.int64)
     for row, weight in enumerate(weights):
-        seen, skipped, points = 0, np.zeros(thresholds, np.int64), np.zeros(thresholds, np.int64)
+        seen = 0
+        skipped = np.zeros(thresholds, np.int64)
+        points = np.zeros(thresholds, np.int64)
         for d in range(len(image)):
             times = weight[image[d]]
             seen += times
-            if times * (hit[d] | ignored[d]):
+            if (times != 0) & ((hit[d] | ignored[d]) != 0):
                 for t in range(thresholds):
-                    if hit[d] >> t & 1:
+                    if (hit[d] >> t) & 1:
                         points[t] += 1
-                        hits[t, points[t]], ranks[t, points[t]] = hits[t, points[t] - 1] + times, seen - skipped[t]
-                    skipped[t] += times * (ignored[d] >> t & 1)
+                        hits[t, points[t]] = hits[t, points[t] - 1] + times
+                        ranks[t, points[t]] = seen - skipped[t]
+                    skipped[t] += times * ((ignored[d] >> t) & 1)
 
         for t in range(thresholds):
             if not points[t]:
                 continue
-            found = hits[t, points[t]]
-            recall[row, t], precision[row, t] = found / truths[row], found / (seen - skipped[t])
+            true_positives = hits[t, points[t]]
+            recall[row, t] = true_positives / truths[row]
+            precision[row, t] = true_positives / (seen - skipped[t])
             level = np.searchsorted(levels, recall[row, t], side="right") - 1
             envelope, total = 0.0, 0.0
             for point in range(points[t], 0, -1):

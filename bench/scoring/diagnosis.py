@@ -41,7 +41,7 @@ class Diagnosis:
     precision: dict[str, np.ndarray]  # as from `precision_curves`
     class_ap50: dict[str, float]
     matching_sweep: dict[float, dict[str, float | None]]  # AP by the IoU that a hit needs, overall and by size
-    nms_sweep: dict[float, dict[str, float]]  # the figures after NMS at each IoU, and the detections left
+    nms_sweep: dict[float, dict[str, float]]  # the metrics after NMS at each IoU, and the detections left
 
     @property
     def confusion(self) -> np.ndarray:
@@ -51,8 +51,9 @@ class Diagnosis:
     @property
     def listed_labels(self) -> list[int]:
         """Every class or, of a long list, those that have an object or a false alarm."""
-        has_boxes = self.counts.any(axis=(1, 2))
-        return np.flatnonzero(has_boxes | (len(self.classes) <= MOST_CLASSES_IN_FULL)).tolist()
+        if len(self.classes) <= MOST_CLASSES_IN_FULL:
+            return list(range(len(self.classes)))
+        return np.flatnonzero(self.counts.any(axis=(1, 2))).tolist()
 
     def to_json(self) -> dict[str, Any]:
         def by_size(label: int) -> dict[str, dict[str, int]]:
@@ -72,7 +73,7 @@ class Outcomes(NamedTuple):
 
     truth: Boxes
     is_found: np.ndarray
-    found: Detections  # best first
+    found: Detections  # in order of confidence
     is_hit: np.ndarray
 
 
@@ -92,34 +93,37 @@ def diagnose(
         raise InputError(f"The confidence must be a number, not {confidence}.")
     part = read_truth(truth, split, workspace, predictions)
     submission = read_submission(predictions, part, first_class, as_written)
-    chosen, detections = submission.under(protocol_for(part, protocol)), submission.detections
+    chosen = submission.under(protocol_for(part, protocol))
+    detections = submission.detections
     evaluation = Evaluation(chosen.at_50(), part, detections)
     note_protocol_effects(chosen, part, submission, evaluation.over_cap)
     measured = evaluation.measure()
-    if not (present := np.flatnonzero(measured.has_ground_truth[0, 0]).tolist()):
+    present = np.flatnonzero(measured.has_ground_truth[0, 0]).tolist()
+    if not present:
         raise InputError(f"{truth}: there are no objects to find.")
     if confidence is None:
         low, high = detections.score.min(initial=0), detections.score.max(initial=1)
-        cuts = low + (high - low) * CONFIDENCE_GRID
-        precision, recall = precision_recall_by_confidence(evaluation, cuts)
-        confidence = float(np.floor(1000 * cuts[best_f1_index(precision[present], recall[present])]) / 1000)
+        confidences = low + (high - low) * CONFIDENCE_GRID
+        precision, recall = precision_recall_by_confidence(evaluation, confidences)
+        best = confidences[best_f1_index(precision[present], recall[present])]
+        confidence = float(np.floor(1000 * best) / 1000)
 
     outcomes = outcomes_at(evaluation, confidence)
     name = Path(submission.path).resolve().stem
     split_name = "" if part.splits == ["all"] else f", {part.splits[0]} split"
     return Diagnosis(
-        name,
-        f"{name} on {part.name}{split_name} ({len(part.images):,} images), {chosen.name} protocol.",
-        chosen.name,
-        confidence,
-        part.classes,
-        size_names(chosen),
-        _counts(chosen, outcomes, part),
-        confusions_of(chosen, outcomes, len(part.classes)),
-        {part.classes[label]: curve for label, curve in precision_curves(evaluation).items()},
-        {part.classes[evaluation.labels[index]]: float(measured.ap[0, 0, index, 0]) for index in present},
-        _matching_sweep(chosen, part, detections),
-        _nms_sweep(chosen, part, detections),
+        name=name,
+        caption=f"{name} on {part.name}{split_name} ({len(part.images):,} images), {chosen.name} protocol.",
+        protocol=chosen.name,
+        confidence=confidence,
+        classes=part.classes,
+        sizes=size_names(chosen),
+        counts=_counts(chosen, outcomes, part),
+        confusions=confusions_of(chosen, outcomes, len(part.classes)),
+        precision={part.classes[label]: curve for label, curve in precision_curves(evaluation).items()},
+        class_ap50={part.classes[evaluation.labels[index]]: float(measured.ap[0, 0, index, 0]) for index in present},
+        matching_sweep=_matching_sweep(chosen, part, detections),
+        nms_sweep=_nms_sweep(chosen, part, detections),
     )
 
 
@@ -129,7 +133,7 @@ def size_names(protocol: Protocol) -> tuple[str, ...]:
 
 
 def precision_curves(evaluation: Evaluation) -> dict[int, np.ndarray]:
-    """For each class with truths, the envelope at the first threshold and a recall of 0, 0.01, … 1."""
+    """For each class with ground truth, the envelope at the first threshold and a recall of 0, 0.01, … 1."""
     once = np.ones((1, evaluation.images), dtype=np.int32)
     return {
         label: evaluation.curves(0, index, once, HUNDREDTHS).samples[0, 0]
@@ -168,25 +172,31 @@ def _counts(protocol: Protocol, outcomes: Outcomes, dataset: Dataset) -> np.ndar
         """1 from an IoU of NEAR with some object, and 3 from 0.5."""
         return match(truth, alarms, (NEAR, 0.5), ANY_SIZE, protocol.matching, protocol.iou_rule).ignored[0]
 
-    any_class, own_class = touches(absorbing, alarms), np.zeros(len(alarms), dtype=int)
+    any_class = touches(absorbing, alarms)
+    own_class = np.zeros(len(alarms), dtype=int)
     for label in np.intersect1d(alarms.label, objects.label):
-        own_class[alarms.label == label] = touches(absorbing[objects.label == label], alarms[alarms.label == label])
+        rows = alarms.label == label
+        own_class[rows] = touches(absorbing[objects.label == label], alarms[rows])
     kind = np.select([own_class == 3, any_class == 3, any_class == 1], [DUPLICATE, CONFUSED, MISLOCATED], BACKGROUND)
 
-    counts = np.zeros((len(dataset.classes), len(protocol.sizes), len(KINDS)), dtype=int)
     borders = [high**2 for _, _, high in protocol.sizes[:-1]]
-    np.add.at(counts, (truth.label, np.searchsorted(borders, truth.area), np.where(is_found, FOUND, MISSED)), 1)
-    np.add.at(counts, (alarms.label, np.searchsorted(borders, alarms.xywh[:, 2:].prod(axis=1)), kind), 1)
+    truth_size = np.searchsorted(borders, truth.area)
+    alarm_size = np.searchsorted(borders, alarms.xywh[:, 2:].prod(axis=1))
+    counts = np.zeros((len(dataset.classes), len(protocol.sizes), len(KINDS)), dtype=int)
+    np.add.at(counts, (truth.label, truth_size, np.where(is_found, FOUND, MISSED)), 1)
+    np.add.at(counts, (alarms.label, alarm_size, kind), 1)
     return counts
 
 
 def confusions_of(protocol: Protocol, outcomes: Outcomes, classes: int) -> Confusion:
     """Hits are the diagonal. What is left on both sides is matched again, whatever its class."""
     truth, is_found, found, is_hit = outcomes
-    missed, alarms = truth[~is_found & ~truth.crowd], found[~is_hit]
-    taken = match(missed, alarms, (0.5,), ANY_SIZE, Matching(strict=protocol.matching.strict), protocol.iou_rule).truth
-    true = np.append(missed.label, classes)[taken]
-    true[true == alarms.label] = classes  # a truth that a best-only protocol did not let it have
+    missed = truth[~is_found & ~truth.crowd]
+    alarms = found[~is_hit]
+    matching = Matching(strict=protocol.matching.strict)
+    taken = match(missed, alarms, (0.5,), ANY_SIZE, matching, protocol.iou_rule).truth
+    true = np.append(missed.label, classes)[taken]  # -1, for no match, picks the background
+    true[true == alarms.label] = classes  # a match that a `best_only` protocol did not allow
 
     hits = truth.label[is_found]
     accounted = np.bincount(np.concatenate([hits, true]), minlength=classes + 1)[:-1]
@@ -197,7 +207,8 @@ def confusions_of(protocol: Protocol, outcomes: Outcomes, classes: int) -> Confu
 
 def _matching_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> dict[float, dict[str, float | None]]:
     measured = Evaluation(replace(protocol, thresholds=MATCHING_SWEEP), truth, found).measure()
-    names, by_threshold = ("all", *size_names(protocol)), measured.mean(measured.ap)[0].T.tolist()
+    names = ("all", *size_names(protocol))
+    by_threshold = measured.mean(measured.ap)[0].T.tolist()
     return {
         float(threshold): {name: None if np.isnan(ap) else ap for name, ap in zip(names, row, strict=True)}
         for threshold, row in zip(MATCHING_SWEEP, by_threshold, strict=True)
@@ -205,17 +216,17 @@ def _matching_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> di
 
 
 def _nms_sweep(protocol: Protocol, truth: Dataset, found: Detections) -> dict[float, dict[str, float]]:
-    order, stays = found.by_confidence, np.ones((len(NMS_SWEEP), len(found)), dtype=bool)
+    order = found.by_confidence
+    keep = np.ones((len(NMS_SWEEP), len(found)), dtype=bool)
     # NMS is within an image and a class.
-    group = np.unique(found.label[order] * len(truth.images) + found.image[order], return_inverse=True)[1]
+    _, group = np.unique(found.label[order] * len(truth.images) + found.image[order], return_inverse=True)
     for part in range(NMS_PARTS):
         own = group % NMS_PARTS == part
-        stays[:, order[own]] = nms_masks(found.xywh[order[own]], group[own], NMS_SWEEP, IouRule())
+        keep[:, order[own]] = nms_masks(found.xywh[order[own]], group[own], NMS_SWEEP, IouRule())
     sweep = {}
-    for threshold, rows in zip(NMS_SWEEP.tolist(), stays, strict=True):
+    for threshold, rows in zip(NMS_SWEEP.tolist(), keep, strict=True):
         measured = Evaluation(replace(protocol, sizes=()), truth, found[rows]).measure()
-        figures = ap_metrics(protocol, measured.mean(measured.ap)[0, 0]) | {
-            "AR50": measured.mean(measured.recall)[0, 0, 0]
-        }
-        sweep[threshold] = {name: float(value) for name, value in figures.items()} | {"detections": int(rows.sum())}
+        metrics = ap_metrics(protocol, measured.mean(measured.ap)[0, 0])
+        metrics["AR50"] = measured.mean(measured.recall)[0, 0, 0]
+        sweep[threshold] = {name: float(value) for name, value in metrics.items()} | {"detections": int(rows.sum())}
     return sweep

@@ -1,4 +1,4 @@
-"""Detections matched under one protocol, from which its figures can be read for any weighting of the images."""
+"""Detections matched under one protocol, from which its metrics can be read for any weighting of the images."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from bench.scoring.selection import select
 class MatchedClass(NamedTuple):
     truth: Boxes
     counted: np.ndarray  # (sizes, truths): whether it is among those to be found
-    found: Detections  # best first
+    found: Detections  # in order of confidence
     place: np.ndarray  # by which the cap counted each detection
     matches: Matches
 
@@ -32,10 +32,11 @@ class Measured(NamedTuple):
 
 
 class Evaluation:
-    """Only the classes that have truths are matched: `classes` has one for each of `labels`."""
+    """Only the classes that have ground truth are matched: `classes` has one for each of `labels`."""
 
     def __init__(self, protocol: Protocol, dataset: Dataset, detections: Detections) -> None:
-        self.protocol, self.images = protocol, len(dataset.images)
+        self.protocol = protocol
+        self.images = len(dataset.images)
         truth, rows, place, self.over_cap, self.in_regions = select(protocol, dataset, detections)
         areas = np.array([(0, np.inf), *(size[1:] for size in protocol.sizes)]) ** 2
         self.class_count = len(dataset.classes)
@@ -56,13 +57,15 @@ class Evaluation:
         protocol = self.protocol
         weights = np.ones((1, self.images), dtype=np.int32) if weights is None else weights
         shape = (len(weights), 1 + len(protocol.sizes), len(self.classes), len(protocol.thresholds))
-        ap, recall, share = np.zeros(shape), np.zeros(shape), np.zeros(shape[:3])
+        ap, recall = np.zeros(shape), np.zeros(shape)
+        share = np.zeros(shape[:3])
         levels = np.array(protocol.interpolation.levels)
         for size, index in np.ndindex(shape[1:3]):
             if not self.classes[index].counted[size].any():
                 continue
             curves = self.curves(size, index, weights, levels)
-            ap[:, size, index], recall[:, size, index] = protocol.interpolation.integrate(curves), curves.recall
+            ap[:, size, index] = protocol.interpolation.integrate(curves)
+            recall[:, size, index] = curves.recall
             share[:, size, index] = weights @ np.sign(self._truths(size, index))
         has_ground_truth = share > 0
         if protocol.mean != "classes, weighted by their images":
@@ -74,12 +77,17 @@ class Evaluation:
             return Measured(ap, recall, has_ground_truth, share / total)
 
     def curves(self, size: int, index: int, weights: np.ndarray, levels: np.ndarray) -> Curves:
-        each, thresholds = self.classes[index], len(self.protocol.thresholds)
-        rows = np.flatnonzero(each.matches.ignored[size] != 2**thresholds - 1)
-        hit, ignored, image = each.matches.hit[size, rows], each.matches.ignored[size, rows], each.found.image[rows]
-        return Curves(*trace(hit, ignored, image, weights, weights @ self._truths(size, index), thresholds, levels))
+        matches = self.classes[index].matches
+        thresholds = len(self.protocol.thresholds)
+        at_every_threshold = 2**thresholds - 1
+        rows = np.flatnonzero(matches.ignored[size] != at_every_threshold)
+        hit, ignored = matches.hit[size, rows], matches.ignored[size, rows]
+        image = self.classes[index].found.image[rows]
+        objects = weights @ self._truths(size, index)
+        return Curves(*trace(hit, ignored, image, weights, objects, thresholds, levels))
 
     def _truths(self, size: int, index: int) -> np.ndarray:
+        """How many ground-truth boxes each image has."""
         each = self.classes[index]
         return np.bincount(each.truth.image[each.counted[size]], minlength=self.images)
 

@@ -11,7 +11,12 @@ from bench.scoring.protocols import Protocol
 
 def _measuring(protocol: Protocol) -> str:
     pixel = "a pixel added to each box's width and height" if protocol.iou_rule.extra_pixel else "boxes as they are"
-    return f"{pixel}, and the truth's corners truncated" if protocol.whole_pixels else pixel
+    return f"{pixel}, and the ground truth's corners truncated" if protocol.whole_pixels else pixel
+
+
+def _matching(protocol: Protocol) -> str:
+    box = "the ground-truth box" if protocol.matching.best_only else "the unmatched ground-truth box"
+    return f"{box} of highest IoU, {'above' if protocol.matching.strict else 'from'} 0.5"
 
 
 # In the order in which a scorer applies them: the fields of a protocol, and how to say what they hold.
@@ -20,13 +25,7 @@ CAUSES: dict[str, tuple[tuple[str, ...], Callable[[Protocol], str]]] = {
     "cap": (("cap",), lambda p: f"a cap of {p.cap}" if p.cap else "no cap"),
     "marked boxes": (("crowds", "difficult"), lambda p: f"crowds {p.crowds}, difficult boxes {p.difficult}"),
     "box size": (("iou_rule", "whole_pixels"), _measuring),
-    "matching": (
-        ("matching",),
-        lambda p: (
-            ("the best truth only" if p.matching.best_only else "the best free truth")
-            + f", at an IoU {'above' if p.matching.strict else 'from'} 0.5"
-        ),
-    ),
+    "matching": (("matching",), _matching),
     "interpolation": (("interpolation",), lambda p: str(p.interpolation)),
     "class mean": (("mean",), lambda p: f"a mean over {p.mean}"),
 }

@@ -1,4 +1,4 @@
-"""Reads a truth and predictions for it, and says what would make their score misleading."""
+"""Reads the ground truth and predictions for it, and says what would make their score misleading."""
 
 from dataclasses import replace
 from pathlib import Path

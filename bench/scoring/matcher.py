@@ -1,4 +1,4 @@
-"""Decides which detections are hits. Every protocol goes through here."""
+"""Decides which detections are hits (true positives). Every protocol goes through here."""
 
 from typing import NamedTuple
 
@@ -12,17 +12,17 @@ ANY_SIZE = np.array([[0, np.inf]])
 
 
 class Matching(NamedTuple):
-    best_only: bool = False  # a detection may look only at the truth that it overlaps most, even if that is taken
-    strict: bool = False  # the overlap must exceed the threshold
-    first_of_equals: bool = False  # which of two truths with the same overlap is taken
+    best_only: bool = False  # a detection may match only the ground-truth box of highest IoU, even if that is taken
+    strict: bool = False  # the IoU must exceed the threshold
+    first_of_equals: bool = False  # which of two ground-truth boxes with the same IoU is taken
 
 
 class Matches(NamedTuple):
-    """Masks of shape (sizes, detections), with a bit for each threshold. Where neither is set, it is a false alarm."""
+    """Masks of shape (sizes, detections), with a bit for each IoU threshold. A false positive has neither bit."""
 
     hit: np.ndarray
     ignored: np.ndarray
-    truth: np.ndarray  # (detections,): the row that it took at the first size and threshold, or -1
+    truth: np.ndarray  # (detections,): the ground-truth row that it matched at the first size and threshold, or -1
 
 
 def match(
@@ -33,18 +33,24 @@ def match(
     matching: Matching,
     iou_rule: IouRule,
 ) -> Matches:
-    """Match detections that come best first, whatever their class, once for each range in `areas` and each threshold.
+    """Match detections in order of confidence, whatever their class, for each range in `areas` and each threshold.
 
-    A truth outside the range is ignored. So is a crowd or a difficult one, which also takes any number of detections.
+    A ground-truth box outside the range is ignored. So is a crowd or a difficult box, which any number may match.
     """
     levels = np.array(thresholds, np.float32 if iou_rule.single else np.float64).astype(np.float64)
-    levels = np.nextafter(levels, 1) if matching.strict else levels
+    if matching.strict:
+        levels = np.nextafter(levels, 1)
     pairs = overlapping(found.xywh, found.image, truth.xywh, truth.image, thresholds[0], iou_rule, truth.crowd)
     absorbs = truth.crowd | (truth.difficult > 0)
     ignorable = absorbs | outside(truth.area, areas)
-    hit, ignored, taken = _claim(*pairs, levels, ignorable, absorbs, matching.best_only, matching.first_of_equals)
-    # A detection of another size that found no truth is no concern of this range.
-    ignored |= ~hit * outside(found.xywh[:, 2] * found.xywh[:, 3], areas) & np.uint32(2 ** len(levels) - 1)
+    hit, ignored, taken = _greedy_match(
+        *pairs, levels, ignorable, absorbs, matching.best_only, matching.first_of_equals
+    )
+
+    # An unmatched detection of another size is no false positive of this range.
+    is_other_size = outside(found.xywh[:, 2] * found.xywh[:, 3], areas)
+    unmatched = ~hit & np.uint32(2 ** len(levels) - 1)
+    ignored |= unmatched * is_other_size
     return Matches(hit, ignored, taken)
 
 
@@ -54,7 +60,7 @@ def outside(area: np.ndarray, areas: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
-def _claim(
+def _greedy_match(
     starts: np.ndarray,
     truth: np.ndarray,
     iou: np.ndarray,
@@ -64,16 +70,20 @@ def _claim(
     best_only: bool,
     first_of_equals: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    sizes, count, turn = len(ignorable), len(starts) - 1, -1 if first_of_equals else 1
-    hit, ignored = np.zeros((sizes, count), np.uint32), np.zeros((sizes, count), np.uint32)
-    taken, chosen = np.zeros((len(absorbs), sizes), np.uint32), np.full(count, -1)
+    sizes = len(ignorable)
+    count = len(starts) - 1
+    tie_break = -1 if first_of_equals else 1
+    hit = np.zeros((sizes, count), np.uint32)
+    ignored = np.zeros((sizes, count), np.uint32)
+    taken = np.zeros((len(absorbs), sizes), np.uint32)
+    chosen = np.full(count, -1)
     for d in range(count):
         first, last = starts[d], starts[d + 1]
         if first == last:
             continue
         nearest = first
         for pair in range(first + 1, last):
-            if (iou[pair], turn * truth[pair]) > (iou[nearest], turn * truth[nearest]):
+            if (iou[pair], tie_break * truth[pair]) > (iou[nearest], tie_break * truth[nearest]):
                 nearest = pair
         if best_only:
             first, last = nearest, nearest + 1
@@ -84,8 +94,9 @@ def _claim(
                 best, best_rank = -1, (False, 0.0, 0)
                 for pair in range(first, last):
                     t = truth[pair]
-                    rank = (not ignorable[size, t], iou[pair], turn * t)  # a truth that counts beats any that does not
-                    if iou[pair] >= thresholds[level] and (absorbs[t] or not taken[t, size] & bit) and rank > best_rank:
+                    is_free = absorbs[t] or not taken[t, size] & bit
+                    rank = (not ignorable[size, t], iou[pair], tie_break * t)  # a box that counts beats an ignored one
+                    if iou[pair] >= thresholds[level] and is_free and rank > best_rank:
                         best, best_rank = t, rank
                 if best >= 0:
                     taken[best, size] |= bit

@@ -1,4 +1,4 @@
-"""Finds predictions that obey their format and cannot be what was meant, by holding them against the truth's boxes."""
+"""Finds predictions that obey their format and cannot be what was meant, by comparing them with the ground truth."""
 
 import math
 from collections import Counter
@@ -44,8 +44,10 @@ class Fit(NamedTuple):
 
 
 def fit_of(truth: Dataset, found: Detections) -> Fit:
-    objects = int(_has_rows(truth, found.image)[truth.boxes.image].sum())
-    return _matched(truth, found[found.by_confidence[: min(MOST_CHECKED, objects or len(truth.boxes))]])
+    has_detections = _has_rows(truth, found.image)
+    objects = int(has_detections[truth.boxes.image].sum()) or len(truth.boxes)
+    most_confident = found.by_confidence[: min(MOST_CHECKED, objects)]
+    return _matched(truth, found[most_confident])
 
 
 def fits_better(other: Fit, usual: Fit) -> bool:
@@ -66,8 +68,12 @@ def _matched(truth: Dataset, checked: Detections, iou: float = 0.5) -> Fit:
 
 def doubts(truth: Dataset, found: Detections, format: str, first_class: int | None) -> Iterator[Doubt]:
     fit = fit_of(truth, found)
-    misplaced = list(_of_boxes(truth, found, fit, format)) if len(fit.checked) and fit.share < 1 / TIMES_BETTER else []
-    yield from misplaced or _of_classes(truth, found, fit, first_class)  # matches by chance say nothing of classes
+    misplaced = []
+    if len(fit.checked) and fit.share < 1 / TIMES_BETTER:
+        misplaced = list(_of_boxes(truth, found, fit, format))
+    yield from misplaced
+    if not misplaced:  # matches by chance say nothing of classes
+        yield from _of_classes(truth, found, fit, first_class)
     yield from _of_scores(found, fit)
     yield from _of_coverage(truth, found, fit)
 
@@ -122,7 +128,8 @@ def _lowest_share(truth: Dataset, found: Detections, count: int) -> float:
 def _oddity(truth: Dataset, checked: Detections) -> str:
     sizes = truth.image_sizes[checked.image]
     is_outside = ((checked.xywh[:, :2] >= sizes) & (sizes > 0)) | (checked.xywh[:, :2] + checked.xywh[:, 2:] <= 0)
-    if (outside := is_outside.any(axis=1).mean()) > 0.1:
+    outside = is_outside.any(axis=1).mean()
+    if outside > 0.1:
         return f"{outside:.0%} are outside their image. Were they made on images of another size?"
     ours, theirs = (np.median(np.sqrt(each.xywh[:, 2:].prod(axis=1))) for each in (checked, truth.boxes))
     if not theirs / 3 <= ours <= 3 * theirs:
@@ -136,7 +143,8 @@ def _of_classes(truth: Dataset, found: Detections, fit: Fit, first_class: int | 
     if not len(true):
         return
     if shift := _shift(truth, found, predicted, true):
-        doubt = f"its boxes fit the truth, but most have the class {'before' if shift > 0 else 'after'} the right one."
+        side = "before" if shift > 0 else "after"
+        doubt = f"its boxes fit the ground truth, but most have the class {side} the right one."
         if first_class is None:
             remedy = f"With --first-class N, say which number it gives to {truth.classes[0]!r}."
             yield Doubt(f"{doubt} {remedy}", len(true) >= ENOUGH_CLASS_MATCHES)
@@ -146,8 +154,9 @@ def _of_classes(truth: Dataset, found: Detections, fit: Fit, first_class: int | 
         pairs = [f"{truth.classes[said]!r} on {truth.classes[right]!r}" for said, right in exchanged]
         well_shown = [count for count in exchanged.values() if count >= ENOUGH_BOXES]
         yield Doubt(
-            f"its boxes fit the truth, but on objects of other classes: {', '.join(pairs[:6])}. If the model orders "
-            "its classes otherwise, give their names: as category_name, in a column of a CSV, or in a classes.txt.",
+            f"its boxes fit the ground truth, but on objects of other classes: {', '.join(pairs[:6])}. If the "
+            "model orders its classes otherwise, give their names: as category_name, in a column of a CSV, or in a "
+            "classes.txt.",
             len(well_shown) > 1 and sum(well_shown) >= ENOUGH_CLASS_MATCHES,
         )
     elif np.ptp(found.label) == 0 and (others := int((predicted != true).sum())) > max(ENOUGH_BOXES, len(true) / 4):
@@ -193,7 +202,8 @@ def _of_scores(found: Detections, fit: Fit) -> Iterator[Doubt]:
 def _of_coverage(truth: Dataset, found: Detections, fit: Fit) -> Iterator[Doubt]:
     checked = fit.checked
     distinct = len(np.unique(np.column_stack([checked.image, checked.label, checked.xywh, checked.score]), axis=0))
-    if (repeats := len(checked) - distinct) > 0.2 * len(checked):
+    repeats = len(checked) - distinct
+    if repeats > 0.2 * len(checked):
         yield Doubt(
             f"{repeats:,} of its {len(checked):,} highest-confidence boxes repeat another, and count as false alarms. "
             "Was it written twice? YOLO's save_txt appends to the files of an earlier run."
@@ -201,5 +211,6 @@ def _of_coverage(truth: Dataset, found: Detections, fit: Fit) -> Iterator[Doubt]
     if unscored := int((found.label == UNSCORED).sum()):
         yield Doubt(f"{unscored:,} detections are of VisDrone's categories 0 and 11, which are never scored.")
     has_objects = _has_rows(truth, truth.boxes.image)
-    if (bare := int((has_objects & ~_has_rows(truth, found.image)).sum())) > 0.2 * has_objects.sum():
+    bare = int((has_objects & ~_has_rows(truth, found.image)).sum())
+    if bare > 0.2 * has_objects.sum():
         yield Doubt(f"no detection in {bare:,} of the {has_objects.sum():,} images with objects. All count as missed.")

@@ -36,11 +36,13 @@ class Protocol:
     sizes: Sizes = AITOD_SIZES
     matching: Matching = Matching()  # noqa: RUF009
     iou_rule: IouRule = IouRule()  # noqa: RUF009
-    whole_pixels: bool = False  # the truth's corners are truncated
+    whole_pixels: bool = False  # the ground truth's corners are truncated
     regions: bool = False  # boxes in ignored regions are deleted
     crowds: Literal["ignored", "dropped", "difficult", "ignored but missed"] = "ignored"
     difficult: Literal["counted", "ignored"] = "counted"
-    mean: Literal["classes with truths", "all classes", "classes, weighted by their images"] = "classes with truths"
+    mean: Literal["classes with ground truth", "all classes", "classes, weighted by their images"] = (
+        "classes with ground truth"
+    )
 
     @property
     def recall_caps(self) -> list[int]:

@@ -14,7 +14,7 @@ from bench.scoring.selection import outside_regions
 
 
 def by_pycocotools(protocol: Protocol, truth: Dataset, found: Detections) -> Metrics:
-    """For `coco` or `aitod`. Figures are read from its arrays, as its summary knows only COCO's bins and caps."""
+    """For `coco` or `aitod`. Metrics are read from its arrays, as its summary knows only COCO's bins and caps."""
     boxes, stays = outside_regions(protocol, truth, found)
     found = found[stays & (found.label != UNSCORED)]
     caps = protocol.recall_caps

@@ -42,7 +42,9 @@ def score(
     if reference and not {COCO, AITOD} & set(chosen):
         chosen.append(COCO)
 
-    chosen, found, scores = [submission.under(each) for each in chosen], submission.detections, {}
+    chosen = [submission.under(each) for each in chosen]
+    found = submission.detections
+    scores = {}
     for each in chosen:
         scores[each.name] = scores_of(each, part, found)
         note_protocol_effects(each, part, submission, scores[each.name].over_cap)
@@ -58,7 +60,7 @@ def score(
 
 
 def score_detections(truth: Dataset, detections: Detections) -> dict[str, Scores]:
-    """Under every protocol. Within an image, the detections must come best first."""
+    """Under every protocol. Within an image, the detections must come in order of confidence."""
     return {each.name: scores_of(each, truth, detections) for each in all_protocols(truth)}
 
 
@@ -73,12 +75,15 @@ def lowered_means(scores: dict[str, Scores]) -> list[str]:
 
 def note_protocol_effects(protocol: Protocol, truth: Dataset, submission: Submission, over_cap: int) -> None:
     """Say where the protocol's rules cost these predictions something that a user would not expect."""
-    name, cap, found = protocol.name, protocol.cap, submission.detections
+    name, cap = protocol.name, protocol.cap
+    found = submission.detections
     if cap and over_cap:
         note(f"The {name} protocol's cap of {cap} was reached: {over_cap:,} detections are not scored.")
     if cap and over_cap and cap.in_file_order:
         by_score = replace(protocol, cap=cap._replace(in_file_order=False))
-        if lost := len(np.setdiff1d(select(by_score, truth, found).rows, select(protocol, truth, found).rows)):
+        kept_by_score = select(by_score, truth, found).rows
+        kept = select(protocol, truth, found).rows
+        if lost := len(np.setdiff1d(kept_by_score, kept)):
             note(
                 f"As in its toolkit, the first rows of a file count. Sorting by score would keep {lost:,} better ones."
             )

@@ -1,4 +1,4 @@
-"""A model's detections on whole images, each padded by its own shape alone."""
+"""A model's detections on whole images. Each is letterboxed by its own shape, whatever else is in its batch."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,8 @@ from bench.training.speedups import Speedups
 from bench.training.speedups.choice import cudnn_untuned
 
 CPU_PIXELS = 2**20  # a CPU gains nothing from more at once, and its memory grows
-GPU_PIXELS, MOST_AT_ONCE = 2**24, 64  # NMS needs memory for each image, whatever its size
+GPU_PIXELS = 2**24
+MOST_AT_ONCE = 64  # NMS needs memory for each image, whatever its size
 
 type Frame = tuple[int, int]  # width, height
 
@@ -36,10 +37,12 @@ def detect(
 ) -> Detections:
     """Boxes in the pixels of the original images, whose widths and heights are `image_sizes`."""
     sizes = resized_sizes(image_sizes, size)
-    device, batches, found = speedups.device, _batches(model, sizes, speedups.device), []
+    device = speedups.device
+    batches = _batches(model, sizes, device)
 
-    def framed(indices: np.ndarray, pixels: Tensor) -> tuple[np.ndarray, Tensor, np.ndarray]:
-        return indices, pixels, _centre(load(indices), pixels.numpy())
+    def letterboxed(indices: np.ndarray, pixels: Tensor) -> tuple[np.ndarray, Tensor, np.ndarray]:
+        margins = _letterbox(load(indices), pixels.numpy())
+        return indices, pixels, margins
 
     empty = ((indices, pixel_buffer((len(indices), height, width, 3), device)) for indices, (width, height) in batches)
 
@@ -48,15 +51,19 @@ def detect(
         with speedups.autocast(), cudnn_untuned():
             return model.predict(images, settings).cpu().numpy()
 
-    ready = track(prefetched(framed, empty), "Predicting", len(batches))
-    for indices, rows, margins in _as_memory_allows(predict, ready):
-        sample, place = np.nonzero(rows[..., 4])
-        rows, image = rows[sample, place], indices[sample]
-        limit = np.tile(image_sizes[image], 2)
-        corners = ((rows[:, :4] - np.tile(margins[sample], 2)) * limit / np.tile(sizes[image], 2)).clip(0, limit)
-        found.append((image, rows[:, 5].astype(int), xyxy_to_xywh(corners).astype(np.float32), rows[:, 4]))
-    image, label, xywh, score = (np.concatenate(column) for column in zip(*found, strict=True))
-    return Detections(image, label, xywh.astype(float), score.astype(float))[np.argsort(image, kind="stable")]
+    parts = []
+    ready = track(prefetched(letterboxed, empty), "Predicting", len(batches))
+    for indices, padded, margins in _as_memory_allows(predict, ready):
+        sample, place = np.nonzero(padded[..., 4])  # rows of zeros are padding
+        rows = padded[sample, place]
+        image = indices[sample]
+        original_size = np.tile(image_sizes[image], 2)
+        corners = rows[:, :4] - np.tile(margins[sample], 2)
+        corners = corners * original_size / np.tile(sizes[image], 2)
+        xywh = xyxy_to_xywh(corners.clip(0, original_size)).astype(np.float32)
+        parts.append(Detections(image, rows[:, 5].astype(int), xywh.astype(float), rows[:, 4].astype(float)))
+    found = Detections.joined(parts)
+    return found[np.argsort(found.image, kind="stable")]
 
 
 def _as_memory_allows(
@@ -82,19 +89,22 @@ def _as_memory_allows(
 def letterboxed_input(model: Detector, picture: np.ndarray) -> Tensor:
     """One resized picture as a model's input, in the middle of its frame."""
     width, height = _frames(model, np.array([picture.shape[1::-1]]))[0]
-    _centre([picture], pixels := np.empty((1, height, width, 3), np.uint8))
+    pixels = np.empty((1, height, width, 3), np.uint8)
+    _letterbox([picture], pixels)
     return torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
 
 
 def _batches(model: Detector, sizes: np.ndarray, device: torch.device) -> list[tuple[np.ndarray, Frame]]:
     """Only images with equal frames run together, so that none is padded for another's sake."""
-    frames, batches = _frames(model, sizes), []
+    frames = _frames(model, sizes)
+    batches = []
     for width, height in np.unique(frames, axis=0).tolist():
         indices = np.flatnonzero((frames == (width, height)).all(axis=1))
         pixels = width * height
         at_once = CPU_PIXELS // pixels if device.type == "cpu" else min(GPU_PIXELS // pixels, MOST_AT_ONCE)
         at_once = max(1, at_once)
-        batches += [(part, (width, height)) for part in np.split(indices, range(at_once, len(indices), at_once))]
+        for start in range(0, len(indices), at_once):
+            batches.append((indices[start : start + at_once], (width, height)))
     return batches
 
 
@@ -105,7 +115,7 @@ def _frames(model: Detector, sizes: np.ndarray) -> np.ndarray:
     return 32 * np.ceil(sizes / 32 + 0.5).astype(int)
 
 
-def _centre(pictures: Iterable[np.ndarray], frames: np.ndarray) -> np.ndarray:
+def _letterbox(pictures: Iterable[np.ndarray], frames: np.ndarray) -> np.ndarray:
     """Put each picture in the middle of its frame, on grey, and return the margins on the left and at the top."""
     frames.fill(GREY)
     margins = []

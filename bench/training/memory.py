@@ -26,7 +26,7 @@ def reset_peak(device: torch.device) -> None:
 
 
 def fits_beside_peak(nbytes: int, device: torch.device) -> bool:
-    """Whether so much more would have fitted all the time since `reset_peak`."""
+    """Whether `nbytes` more would have fitted beside the peak memory since `reset_peak`."""
     free, _ = torch.cuda.mem_get_info(device)
     returned = torch.cuda.max_memory_reserved(device) - torch.cuda.memory_reserved(device)
     return nbytes < USABLE * (free - returned)
@@ -49,7 +49,7 @@ def out_of_memory(device: torch.device, batch: int, size: int, step: Callable[[i
             return True
         return False
 
-    fitting = bisect_left(range(1, batch), True, key=fails)
+    fitting = bisect_left(range(1, batch), True, key=fails)  # how many sizes fit, which is also the largest
     release(device)
     room = f"the {free / GIB:.1f} GiB that are free on {device}, of {total / GIB:.1f}"
     remedy = f"--set batch={fitting} fits." if fitting else "No smaller batch does either. Give a smaller --set size."

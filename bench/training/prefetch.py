@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, cycle, pairwise
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,26 @@ from torch import Tensor
 def prefetched[Ready](prepare: Callable[..., Ready], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Ready]:
     """`prepare` on each tuple of arguments, in order and in another thread, which must leave the device alone."""
     with ThreadPoolExecutor(1) as host:
-        started = (host.submit(prepare, *each) for each in arguments)
-        for current, _ in pairwise(chain(started, [None])):
-            assert current
-            yield current.result()
+        previous = None
+        for each in arguments:
+            current = host.submit(prepare, *each)
+            if previous:
+                yield previous.result()
+            previous = current
+        if previous:
+            yield previous.result()
 
 
 def pixel_buffer(shape: tuple[int, ...], device: torch.device) -> Tensor:
-    """Host memory from which the device can copy without waiting."""
+    """Pinned host memory, from which the device can copy without blocking."""
     return torch.empty(shape, dtype=torch.uint8, pin_memory=device.type == "cuda")
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(array)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    if device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=True)
 
 
 class Slot:
@@ -46,7 +52,7 @@ class Slot:
         return self
 
     def send(self, pixels: int) -> Tensor:
-        """So many of its pixels go over beside the step that the device is working on."""
+        """Copy the first `pixels` to the device, on a stream of their own so that the current step goes on."""
         if self._stream:
             with torch.cuda.stream(self._stream):
                 self.on_device[:pixels].copy_(self.on_host[:pixels], non_blocking=True)

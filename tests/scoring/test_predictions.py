@@ -48,7 +48,7 @@ def test_padded_ids_match_only_where_that_is_unique(write):
 @pytest.mark.parametrize(
     ("record", "cause"),
     [
-        ((1, 2, BOX, 0.9), "unknown category id 2. The truth has: 0, 1. .*--first-class"),
+        ((1, 2, BOX, 0.9), "unknown category id 2. The ground truth has: 0, 1. .*--first-class"),
         ((9, 0, BOX, 0.9), "unknown image id 9"),
         ((None, 0, BOX, 0.9), "image_id should be a number or a name, but is None"),
         ((1, 0, [0, 0, 9], 0.9), r"bbox should be \[left, top, width, height\], but is \[0, 0, 9\]"),
@@ -70,7 +70,7 @@ def test_a_bad_record_is_named(write, record, cause):
         ('[{"image_id": 1, "category_id": 0, "bbox": [0, 0, 1, 1]}]', "record 1: it has no 'score'"),
         ("[[1, 0]]", "record 1: it is not a record"),
         ('[\n{"image_id": 1,', "line 2: not valid JSON"),
-        ('{"images": [], "annotations": []}', "looks like a truth"),
+        ('{"images": [], "annotations": []}', "looks like the ground truth"),
     ],
 )
 def test_a_bad_json_file_is_named(truth, tmp_path, text, cause):

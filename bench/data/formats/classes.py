@@ -29,7 +29,10 @@ class Classes(NamedTuple):
 def spelling(name: str) -> str:
     """What `small-vehicle`, `Small_Vehicle` and `SmallVehicle` have in common. The letters `a` and `A` stay apart."""
     name = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).strip()
-    return re.sub(r"(?<!\d)[\s_-]+|[\s_-]+(?!\d)", "", name).casefold() or name if len(name) > 1 else name
+    if len(name) < 2:
+        return name
+    joined = re.sub(r"(?<!\d)[\s_-]+|[\s_-]+(?!\d)", "", name)  # a separator between two digits stays
+    return joined.casefold() or name
 
 
 def united(lists: Sequence[Sequence[str]], findings: Findings) -> tuple[tuple[str, ...], list[np.ndarray]]:
@@ -37,7 +40,8 @@ def united(lists: Sequence[Sequence[str]], findings: Findings) -> tuple[tuple[st
     apart = {key for names in lists for key, count in Counter(map(spelling, names)).items() if count > 1}
     positions: dict[str, int] = {}
     classes: list[str] = []
-    labels, merged = [], {}
+    labels = []
+    merged = {}
     for names in lists:
         own = []
         for name in names:
@@ -123,7 +127,8 @@ def _from_nearest(shared: tuple[str, ...], lists_in: dict[tuple[str, ...], list[
 
 def _chosen(levels: Levels, lists: dict[Path, list[str]], reading: Reading) -> Path:
     """The nearest list. A labelling tool adds to its list as the work goes on, so a longer one may continue it."""
-    readable = [own for paths in levels if (own := [path for path in paths if path in lists])] or [list(lists)]
+    readable = [[path for path in paths if path in lists] for paths in levels]
+    readable = [paths for paths in readable if paths] or [list(lists)]
     nearest = narrowed(readable[0], lambda path: path.name in CLASS_LISTS)  # darknet's folder also has coco.names
     longest = max(nearest, key=lambda path: len(lists[path]))
     for other in readable[0]:

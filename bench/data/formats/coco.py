@@ -63,7 +63,7 @@ def read_file(path: Path, findings: Findings) -> Dataset:
     content: Content = decode(path, Content, _misfit, SECTIONS)
     section = "annotations" if content.annotation is None else "annotation"
     if (records := getattr(content, section)) is None:
-        raise Unlabelled(f"{path}: COCO truth needs a list named 'annotations'.")
+        raise Unlabelled(f"{path}: COCO ground truth needs a list named 'annotations'.")
     for name in ("images", "categories"):
         if not getattr(content, name):
             raise InputError(f"{path}: the list {name!r} is empty.")
@@ -148,4 +148,4 @@ def _misfit(content: Any) -> str:
     absent = [name for name in ("images", "categories", "annotations") if not isinstance(sections.get(name), list)]
     name = absent[0] if absent else "annotation"
     hint = " Is it a prediction file?" if isinstance(content, list) else ""
-    return f"COCO truth needs a list named {name!r}.{hint}"
+    return f"COCO ground truth needs a list named {name!r}.{hint}"

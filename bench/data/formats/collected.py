@@ -141,7 +141,8 @@ def _by_lists_or_folders(rows: list[Row], reading: Reading) -> dict[str, list[Ro
     by_path = defaultdict(list)
     for row in rows:
         by_path[row.image.path if row.image.path in folder else folder.root / row.image.path].append(row)
-    present, absent = [path for path in by_path if path in folder], [path for path in by_path if path not in folder]
+    present = [path for path in by_path if path in folder]
+    absent = [path for path in by_path if path not in folder]
     labels_of = {path: own[0].labels for path, own in by_path.items()}
     chosen = {}
     for split, paths in splits.assign(reading, present, absent, labels_of).items():
@@ -160,9 +161,8 @@ def _boxes_of(boxes: Boxes, positions: list[int], count: int) -> Boxes:
     """The boxes of the images at these positions, which may repeat, in their old order."""
     if positions == list(range(count)):
         return boxes
-    order = np.argsort(boxes.image, kind="stable")
-    by_image = np.split(order, np.searchsorted(boxes.image[order], np.arange(1, count)))
-    rows = np.concatenate([order[:0], *(by_image[position] for position in positions)])
+    by_image = boxes.rows_by_image(count)
+    rows = np.concatenate([np.zeros(0, dtype=int), *(by_image[position] for position in positions)])
     image = np.repeat(np.arange(len(positions)), [len(by_image[position]) for position in positions])
     return replace(boxes[rows], image=image)[np.argsort(rows, kind="stable")]
 
@@ -170,8 +170,10 @@ def _boxes_of(boxes: Boxes, positions: list[int], count: int) -> Boxes:
 class _Locator:
     def __init__(self, reading: Reading, named_in: set[tuple[str, str]], xview_crops: bool) -> None:
         """`named_in` has each split with each file name that its labels give."""
-        self.reading, self.folder = reading, reading.folder
-        self.named_in, self.xview_crops = named_in, xview_crops
+        self.reading = reading
+        self.folder = reading.folder
+        self.named_in = named_in
+        self.xview_crops = xview_crops
         self.splits_with_folders = {self.folder.place(path).split for path in self.folder.images} - {"all"}
         self.scenes: dict[Path, Image] = {}
 

@@ -44,7 +44,8 @@ def first_cell(line: str) -> str:
 
 def chosen_lists(reading: Reading, absent: list[Path], has_folders: bool) -> Splits:
     """Lists such as `train.txt` at the top or in ImageSets/Main count. Others do if nothing else gives the splits."""
-    folder, labels = reading.folder, set(reading.label_files)
+    folder = reading.folder
+    labels = set(reading.label_files)
     usual: list[Path] = []
     plain: list[Path] = []
     decorated: list[Path] = []

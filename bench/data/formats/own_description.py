@@ -1,6 +1,5 @@
 """The `data.yaml` that a folder holds. Nobody named it, so it may be a leftover."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +35,9 @@ def for_other_formats(own: Description, options: Description) -> Description:
     """A data.yaml numbers YOLO's classes. Beside other labels it may be a leftover, so only sound splits count."""
     if own.format and options.format in (None, own.format):
         return own.overridden(options)
-    return replace(own, names=None).overridden(options) if own.splits and not own.findings.faults else options
+    if own.splits and not own.findings.faults:
+        return replace(own, names=None).overridden(options)
+    return options
 
 
 def held_against_the_folder(described: Dataset, folder: Folder, found: LabelFiles, options: Description) -> Dataset:
@@ -67,13 +68,20 @@ def with_unfollowed(dataset: Dataset, descriptions: list[Path]) -> Dataset:
     assert dataset.layout
     root = dataset.layout.root.resolve()
     unfollowed = [path for path in descriptions if path != dataset.layout.description]
-    for path in unfollowed if dataset.splits == ["all"] else ():
-        with suppress(InputError):
-            stated = description.read(path, is_named=False)
-            divides = len(stated.splits) > 1 and len(set(stated.places)) > 1
-            if divides and all(place.is_relative_to(root) for place in stated.places):
+    if dataset.splits == ["all"]:
+        for path in unfollowed:
+            if _gives_splits(path, root):
                 return with_fault(dataset, f"{path} gives splits, and the folder by itself has none. {HOW_TO_FOLLOW}.")
     if not unfollowed:
         return dataset
     message = "Descriptions that are not followed; to follow one, name it in place of the folder"
     return dataset.with_notices(Notice("layout", message, list(map(str, unfollowed))))
+
+
+def _gives_splits(path: Path, root: Path) -> bool:
+    try:
+        stated = description.read(path, is_named=False)
+    except InputError:
+        return False
+    divides = len(stated.splits) > 1 and len(set(stated.places)) > 1
+    return divides and all(place.is_relative_to(root) for place in stated.places)

@@ -78,8 +78,9 @@ def _paired(reading: Reading, preference: Preference | None) -> dict[Path, Path]
         best = max(rivalling, key=lambda claim: claim.rank)
         rivals |= {claim.labels.parent: best.labels.parent for claim in rivalling if claim.rank < best.rank}
     beaten = defaultdict(list)
-    for path in reading.label_files if rivals else ():
-        beaten[path.parent].append(path)
+    if rivals:  # `parent` is slow
+        for path in reading.label_files:
+            beaten[path.parent].append(path)
     for rival, winner in rivals.items():
         reason = f"The labels in {winner} are read, and not those for the same images in {rival}"
         reading.pass_over(reason, beaten[rival])
@@ -180,4 +181,5 @@ def _may_pair(labels: Place, images: Place) -> bool:
 
 
 def _likeness(labels: Place, images: Place) -> int:
-    return (images.split == labels.split) + len(set(images.shared) & set(labels.shared))
+    common_folders = set(images.shared) & set(labels.shared)
+    return len(common_folders) + int(images.split == labels.split)

@@ -1,4 +1,4 @@
-"""The records of COCO-style JSON, for truth and predictions alike. They are read by type, and checked as columns."""
+"""The records of COCO-style JSON, for labels and predictions alike. They are read by type, and checked as columns."""
 
 import gc
 import re
@@ -110,7 +110,10 @@ class Ids:
     """Finds the positions of ids. "000123" and 123 are the same id, unless that could mean two."""
 
     def __init__(self, kind: str, ids: Sequence[Any], hint: str = "", error: type[InputError] = InputError) -> None:
-        self.kind, self.ids, self.hint, self.error = kind, ids, hint, error
+        self.kind = kind
+        self.ids = ids
+        self.hint = hint
+        self.error = error
         self.exact = self._index(str)
 
     @cached_property
@@ -133,7 +136,10 @@ class Ids:
 
     def find(self, values: Sequence[Any]) -> np.ndarray:
         """With -1 where none fits, or several."""
-        known = {value: fits[0] if len(fits := self._fitting(value)) == 1 else -1 for value in set(values)}
+        known = {}
+        for value in set(values):
+            fits = self._fitting(value)
+            known[value] = fits[0] if len(fits) == 1 else -1
         return np.fromiter(map(known.__getitem__, values), int, len(values))
 
     def positions(
@@ -147,10 +153,12 @@ class Ids:
         known = ", ".join(map(str, self.ids[:20])) + (", …" if len(self.ids) > 20 else ".")
         for row in np.flatnonzero(found < 0).tolist():
             if fits := self._fitting(values[row]):
-                error = InputError(f"{place(row)}: the {self.kind} {values[row]!r} fits {len(fits)} in the truth.")
+                error = InputError(
+                    f"{place(row)}: the {self.kind} {values[row]!r} fits {len(fits)} in the ground truth."
+                )
             else:
                 error = self.error(
-                    f"{place(row)}: unknown {self.kind} {values[row]!r:.200}. The truth has: {known}{self.hint}"
+                    f"{place(row)}: unknown {self.kind} {values[row]!r:.200}. The ground truth has: {known}{self.hint}"
                 )
             if faults is None:
                 raise error

@@ -105,7 +105,9 @@ def _check_nested_folders(images: list[Path], reading: Reading) -> None:
     examples = {reading.folder.place(path): path for path in images}
     outer = {place: plain_split_in(place.folders) for place in examples}
     plain = set(outer.values()).intersection(SPLITS)
-    for place, split in outer.items() if len(plain) > 1 else ():
+    if len(plain) < 2:
+        return
+    for place, split in outer.items():
         divides_train = (split, place.split) == ("train", "val") and "val" not in plain
         if split in plain and split != place.split and not divides_train:
             reading.faults.append(

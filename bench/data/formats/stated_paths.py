@@ -43,7 +43,9 @@ def located(
 
     splits: dict[str, list[Path]] = {}
     for split, entry in entries:
-        place, here, said = written[entry], moved[entry], f"{description}: {split} is {entry!r}, which"
+        place = written[entry]
+        here = moved[entry]
+        said = f"{description}: {split} is {entry!r}, which"
         if place.exists() and here and not here.dropped and not here.path.samefile(place):
             if not is_roboflows:
                 findings.faults.append(
@@ -66,9 +68,11 @@ def located(
 def in_a_copy(entries: Entries, root: Path, description: Path, findings: Findings) -> Entries | None:
     """The paths from the description's own folder, if all of them lead to another that this one is a copy of."""
     folder = description.parent.resolve()
-    own, originals = [], set()
+    own = []
+    originals = set()
     for split, entry in entries:
-        place, here = absolute(root, entry), _moved(entry, folder)
+        place = absolute(root, entry)
+        here = _moved(entry, folder)
         if not place.exists():
             own.append((split, entry))
             continue
@@ -108,7 +112,8 @@ def _moved(entry: str, root: Path) -> Moved | None:
     """The longest ending of the path that exists below the root. Roboflow's paths start with a stray "../"."""
     written = PureWindowsPath(entry)  # splits at either kind of slash
     parts = [part for part in written.parts if part != ".."]
-    for start in range(bool(written.anchor), len(parts)):
+    first = 1 if written.anchor else 0
+    for start in range(first, len(parts)):
         if root.joinpath(*parts[start:]).exists():
             return Moved(absolute(root, Path(*parts[start:])), tuple(parts[:start]))
     return None

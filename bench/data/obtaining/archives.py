@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from bench.errors import InputError
-from bench.files import files_below
+from bench.files import delete, files_below
 from bench.progress import note, track
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -60,7 +60,7 @@ def unpack(source: Path, target: Path, only: str | None = None, nesting: int = 0
     if only and (wanted := next((path for path in sorted(target.rglob(only)) if path.is_dir()), None)):
         kept = wanted.rename(target / f".{only}")
         for other in set(target.iterdir()) - {kept}:
-            shutil.rmtree(other) if other.is_dir() else other.unlink()
+            delete(other)
         kept.rename(target / only)
 
 

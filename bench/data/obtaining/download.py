@@ -1,5 +1,6 @@
 """Downloads one archive, going on from where an earlier try stopped."""
 
+import math
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
@@ -53,7 +54,7 @@ def _transfer(url: str, partial: Path) -> None:
     with response:
         have = have if response.status == HTTPStatus.PARTIAL_CONTENT else 0
         length = int(response.headers.get("Content-Length") or 0)
-        megabytes = -(-(have + length) // MEGABYTE) if length else None
+        megabytes = math.ceil((have + length) / MEGABYTE) if length else None
         title = f"{partial.stem} (MB)"
         with partial.open("ab" if have else "wb") as file, bar(title, megabytes, have // MEGABYTE) as advance:
             while chunk := response.read(MEGABYTE):

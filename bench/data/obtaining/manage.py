@@ -83,7 +83,8 @@ def import_data(
     `format` and `splits` are as for `load_dataset`, and are kept with the copy.
     """
     place = Workspace(workspace)
-    entry, raw = catalogue.known(place).get(name, {}), place.raw / name
+    entry = catalogue.known(place).get(name, {})
+    raw = place.raw / name
     if name not in catalogue.entries():
         catalogue.check_name(name)
     if "from" in entry or "scenes" in entry:

@@ -44,10 +44,9 @@ def record(names: list[str], workspace: Workspace) -> None:
 
 def _initialise(root: Path) -> None:
     def git(*arguments: str) -> bool:
-        return (
-            bool(shutil.which("git"))
-            and not subprocess.run(["git", *arguments], cwd=root, capture_output=True).returncode
-        )
+        if not shutil.which("git"):
+            return False
+        return subprocess.run(["git", *arguments], cwd=root, capture_output=True).returncode == 0
 
     if (root / ".git").exists():
         _dvc(root, "init")
@@ -64,14 +63,14 @@ def _pin(path: str, root: Path) -> str:
     pins = _content(root / "data.dvc")
     outs = pins.get("outs") or []
     if path not in (out["path"] for out in outs):
-        write_text(
-            root / "data.dvc", yaml.safe_dump(pins | {"outs": [*outs, {"hash": "md5", "path": path}]}, sort_keys=False)
-        )
+        pins["outs"] = [*outs, {"hash": "md5", "path": path}]
+        write_text(root / "data.dvc", yaml.safe_dump(pins, sort_keys=False))
     return path
 
 
 def _add_stage(name: str, raw: Path | None, workspace: Workspace) -> str:
-    stage, command = f"prepare-{name.replace('.', '_')}", f"bench data prepare {name} --no-dvc"
+    stage = f"prepare-{name.replace('.', '_')}"
+    command = f"bench data prepare {name} --no-dvc"
     known = catalogue.known(workspace)
     parent = workspace.prepared / known[name]["from"] if known[name].get("from") in known else None
     deps = sorted({Path(os.path.relpath(path, workspace.root)).as_posix() for path in (parent, raw) if path})
@@ -87,8 +86,10 @@ def _add_stage(name: str, raw: Path | None, workspace: Workspace) -> str:
 
 
 def _content(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
     try:
-        return (yaml.safe_load(read_text(path)) if path.exists() else None) or {}
+        return yaml.safe_load(read_text(path)) or {}
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {error}") from None
 

@@ -29,7 +29,8 @@ class PixelCache:
     """
 
     def __init__(self, path: Path, starts: np.ndarray, sizes: np.ndarray) -> None:
-        self.starts, self.sizes = starts, sizes  # (N + 1,) in pixels; (N, 2): width, height
+        self.starts = starts  # (N + 1,), in pixels
+        self.sizes = sizes  # (N, 2): width, height
         self._files: SimpleQueue[BufferedReader] = SimpleQueue()
         for _ in range(READERS):
             file = path.open("rb")  # now, so that deleting the cache harms no run
@@ -91,7 +92,8 @@ def cached(dataset: Dataset, long_side: int, smooth: bool, folder: Path) -> Pixe
 
 
 def _write(path: Path, dataset: Dataset, long_side: int, smooth: bool, sizes: np.ndarray) -> None:
-    needed, free = 3 * int(sizes.prod(axis=1).sum()), shutil.disk_usage(path.parent).free
+    needed = 3 * int(sizes.prod(axis=1).sum())
+    free = shutil.disk_usage(path.parent).free
     if needed > free:
         raise InputError(
             f"The decoded images need {needed / 1e9:.2f} GB in {path.parent}, where {free / 1e9:.2f} GB is free. "

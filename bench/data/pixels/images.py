@@ -76,7 +76,7 @@ def converted(images: Sequence[Image], conversion: Conversion | None) -> tuple[I
 def stated_conversion(images: Sequence[Image]) -> Conversion | None:
     """The scale and the bands that the user stated for these images, which a run records."""
     stated = {}
-    for conversion in dict.fromkeys(_whole(image).conversion for image in images):
+    for conversion in dict.fromkeys(image.whole.conversion for image in images):
         stated.update(conversion.to_json() if conversion else {})
     return Conversion.from_json(stated or None)
 
@@ -124,7 +124,7 @@ def scene_of(path: Path) -> Iterator[Callable[[Image], np.ndarray]]:
 
     def pixels(image: Image) -> np.ndarray:
         _, left, top, swap = image.window or (None, 0, 0, False)
-        scene = decoded(_whole(image).conversion)
+        scene = decoded(image.whole.conversion)
         width, height = (image.width, image.height) if image.window else header.size
         if isinstance(scene, np.ndarray):
             part = scene[top : top + height, left : left + width]
@@ -148,7 +148,8 @@ def chosen_bands(path: Path, header: Header, conversion: Conversion | None) -> n
     stored = tiff.samples(path) if header.decoder == "tifffile" else _png_samples(path)
     is_mirrored, turns = TURNS.get(header.orientation, (False, 0))
     upright = np.rot90(stored[:, ::-1] if is_mirrored else stored, turns)
-    bands = [band - 1 for band in (conversion and conversion.bands) or header.colours or ()]
+    stated = conversion.bands if conversion else None
+    bands = [band - 1 for band in stated or header.colours or ()]
     return upright if bands == list(range(upright.shape[2])) else upright[..., bands]
 
 
@@ -181,7 +182,7 @@ def map_pictures[Result](
                 raise
             return [if_damaged(tile, error) for tile in tiles]
 
-    scenes = map(_whole, images)
+    scenes = (image.whole for image in images)
     largest = max((scene.width * scene.height * (8 if scene.conversion else 1) for scene in scenes), default=1)
     workers = max(1, min(16, os.cpu_count() or 1, PIXELS_IN_MEMORY // max(largest, 1)))
     with ThreadPoolExecutor(workers) as pool:
@@ -192,10 +193,6 @@ def map_pictures[Result](
                 yield from ahead.popleft().result()
         for future in ahead:
             yield from future.result()
-
-
-def _whole(image: Image) -> Image:
-    return image.window.scene if image.window else image
 
 
 def _header_of(picture: PIL.Image.Image) -> Header:

@@ -120,4 +120,5 @@ def _colours(page: tifffile.TiffPage, bands: int) -> tuple[int, ...] | None:
     if bands != page.samplesperpixel:  # pages, which may as well be moments as colours
         return None
     has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
-    return {1: (1,), 3: (1, 2, 3)}.get(bands - has_alpha)
+    colours = bands - 1 if has_alpha else bands
+    return {1: (1,), 3: (1, 2, 3)}.get(colours)

@@ -22,7 +22,7 @@ FORMATS = ("coco", *text.WRITERS)
 def read(path: Path, truth: Dataset, first_class: int | None = None) -> Reading:
     """`path` is a file, a folder or zip of text files, or the folder of a run of ours or of another framework's.
 
-    `first_class` is the number that they give to the truth's first class, the others following in order.
+    `first_class` is the number that they give to the ground truth's first class, the others following in order.
     """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")

@@ -79,16 +79,22 @@ def _pieces(content: bytes) -> Iterator[bytes]:
 
 
 def _misfit(content: Any) -> str:
-    hint = " This looks like a truth, which comes first." if isinstance(content, dict) and "images" in content else ""
+    hint = (
+        " This looks like the ground truth, which comes first."
+        if isinstance(content, dict) and "images" in content
+        else ""
+    )
     return f"predictions should be a list of records with image_id, category_id, bbox and score.{hint}"
 
 
 def _labels(columns: Columns, truth: Dataset, first_class: int | None, place: Place, path: Path) -> np.ndarray:
     numbers, names = columns.category_ids, columns.category_names
-    is_named, by_name = names.count(None) < len(names), None
+    is_named = names.count(None) < len(names)
+    by_name = None
     if is_named and naming.has_class_names(truth):
         unnamed = np.array([name is None for name in names])
-        by_name = np.where(unnamed, -1, naming.class_names(truth).positions(names, place, unnamed - 1))
+        settled = np.where(unnamed, 0, -1)  # so that a record without a name is not refused
+        by_name = np.where(unnamed, -1, naming.class_names(truth).positions(names, place, settled))
 
     # Ultralytics is known by its fields. It counts classes from 1, although the labels that it reads count from 0.
     count = len(truth.classes)

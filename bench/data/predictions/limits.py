@@ -21,18 +21,21 @@ def check_size(path: Path, lengths: Mapping[TextFile, int]) -> None:
     """`lengths` are those of its files. The start of the longest shows how many detections they hold."""
     if not any(lengths.values()):  # a pipe has no length, and can be read only once
         return
-    longest, length = max(lengths, key=lengths.__getitem__), sum(lengths.values())
+    longest = max(lengths, key=lengths.__getitem__)
+    length = sum(lengths.values())
     with longest.open("rb") as file:
         sample = file.read(SAMPLE)
     if longest.suffix.lower() == ".gz":
         with suppress(zlib.error):  # the reader names the damage
             unpacked = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(sample)
-            sample, length = unpacked, length * len(unpacked) // len(sample)
+            length = length * len(unpacked) // len(sample)
+            sample = unpacked
     if length > MAX_BYTES:
         raise InputError(f"{path}: {length / GIB:.1f} GiB of predictions is past the limit of {MAX_BYTES // GIB} GiB.")
 
     detections = length * (sample.count(b'"score"') or sample.count(b"\n")) // max(1, len(sample))
-    needed, free = max(length, detections * MEMORY_A_DETECTION), free_memory()
+    needed = max(length, detections * MEMORY_A_DETECTION)
+    free = free_memory()
     if needed > free:
         raise InputError(
             f"{path}: its {detections:,} or so detections need at least {needed / GIB:.1f} GiB of memory, "

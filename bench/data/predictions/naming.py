@@ -1,4 +1,4 @@
-"""From the way that predictions name images and classes to their positions in the truth. No shift is guessed."""
+"""From the way that predictions name images and classes to their positions in the ground truth. No shift is guessed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,7 +30,9 @@ def images(
     as_ids, as_names = ids.find(distinct), names.find(distinct)
     if (as_names < 0).any() or (as_ids == as_names).all():
         return ids.positions(values, place), None
-    return (names.find(values), None) if (as_ids < 0).any() else (ids.find(values), names.find(values))
+    if (as_ids < 0).any():
+        return names.find(values), None
+    return ids.find(values), names.find(values)
 
 
 def _by_file_name(
@@ -38,8 +40,10 @@ def _by_file_name(
 ) -> np.ndarray:
     """By the name without its suffix. Between images of one name the id decides, unless it only repeats that name."""
     stem_of = {name: name and PureWindowsPath(str(name)).stem for name in set(file_names)}
-    stems, names = [stem_of[name] for name in file_names], image_names(truth)
-    settled, by_id = names.find(stems), ids.find(values)
+    stems = [stem_of[name] for name in file_names]
+    names = image_names(truth)
+    settled = names.find(stems)
+    by_id = ids.find(values)
     for row in np.flatnonzero(settled < 0).tolist():
         stem, index = stems[row], by_id[row]
         if not stem:
@@ -52,14 +56,14 @@ def _by_file_name(
 
 
 def _refuse_namesakes(file_names: Sequence[Id | None], image: np.ndarray, place: Place) -> None:
-    """train/1.jpg and val/1.jpg are two images, and the truth has one of them."""
+    """train/1.jpg and val/1.jpg are two images, and the ground truth has one of them."""
     seen: dict[int, PureWindowsPath] = {}
     for name, index in dict(zip(file_names, image.tolist(), strict=True)).items():
         folder = PureWindowsPath(str(name or "")).parent
         if folder.name and seen.setdefault(index, folder) != folder:
             raise InputError(
-                f"{place(file_names.index(name))}: {name!r} has a namesake in {seen[index].as_posix()}, but the truth "
-                "has one image of that name. Keep only the predictions for the scored split."
+                f"{place(file_names.index(name))}: {name!r} has a namesake in {seen[index].as_posix()}, but the "
+                "ground truth has one image of that name. Keep only the predictions for the scored split."
             )
 
 
@@ -70,7 +74,7 @@ def ids_as_names(found: Detections, image_if_names: np.ndarray | None) -> tuple[
 
 
 def class_names(truth: Dataset) -> Ids:
-    return Ids("class", truth.classes, " A class without truths has to be in the dataset's list of classes.")
+    return Ids("class", truth.classes, " A class without ground truth has to be in the dataset's list of classes.")
 
 
 def has_class_names(truth: Dataset) -> bool:
@@ -81,14 +85,16 @@ def has_class_names(truth: Dataset) -> bool:
 def numbered(
     values: Sequence[Any], place: Place, truth: Dataset, first: int | None, settled: np.ndarray | None = None
 ) -> np.ndarray:
-    """The labels of classes that count up from `first` or, without it, bear the truth's own ids."""
+    """The labels of classes that count up from `first` or, without it, bear the ground truth's own ids."""
     unsettled = np.arange(len(values)) if settled is None else np.flatnonzero(settled < 0)
     if truth.category_ids is None and len(unsettled):
         row = int(unsettled[0])
         raise InputError(
-            f"{place(row)}: the truth names its classes and does not number them, so {values[row]!r} could mean "
+            f"{place(row)}: the ground truth names its classes and does not number them, so {values[row]!r} could mean "
             "any. List them in order in a classes.txt in the dataset's folder."
         )
-    ids = truth.category_ids or () if first is None else range(first, first + len(truth.classes))
+    ids: Sequence[Any] = truth.category_ids or ()
+    if first is not None:
+        ids = range(first, first + len(truth.classes))
     hint = f" If the predictions give {truth.classes[0]!r} another number, state it with --first-class N."
     return Ids("category id", ids, hint).positions(values, place, settled)

@@ -6,7 +6,7 @@ from bench.data.dataset import Detections
 
 
 class Alternative(NamedTuple):
-    """Another reading that the format leaves open. Only the truth's boxes can tell which was meant."""
+    """Another reading that the format leaves open. Only the ground truth's boxes can tell which was meant."""
 
     about: str  # completes "The boxes show that …"
     detections: Detections

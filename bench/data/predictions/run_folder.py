@@ -118,7 +118,7 @@ def _chosen(fitting: list[StoredDetections], record: dict[str, Any], truth: Data
         checksums = sorted(image.checksum for image in truth.images)
         same_pixels = [each for each in fitting if sorted(each.checksums) == checksums]
         if not same_pixels:
-            note(f"{fitting[0].path.parent}: its detections are on images with the truth's names, but other files.")
+            note(f"{fitting[0].path.parent}: its detections are on images of the same names, but other files.")
         fitting = same_pixels or fitting
 
     own = {key: entry["value"] for key, entry in record["recipe"].items()} | {"model": record["model"]}

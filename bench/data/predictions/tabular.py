@@ -19,6 +19,7 @@ from bench.boxes.layouts import LAYOUTS
 from bench.data.dataset import Dataset, Detections
 from bench.data.formats.checks import FARTHEST, number, refuse_negative_sizes
 from bench.data.formats.records import Place
+from bench.data.formats.yolo import LARGEST_SHARE
 from bench.data.pixels.images import is_image
 from bench.data.predictions import naming
 from bench.data.predictions.reading import Alternative, Reading
@@ -29,7 +30,6 @@ SUFFIXES = (".csv", ".tsv", ".csv.gz")
 DELIMITERS = ",;\t|"
 LINES_ABOVE_HEADER = 20  # a spreadsheet may have a title
 ROWS_AT_ONCE = 2**14
-LARGEST_SHARE = 1.5
 
 # Headings are compared without case, spaces, punctuation and units. Of two for one role, the earlier here is taken.
 TEXTS = {
@@ -172,7 +172,8 @@ def _records(file: TextIO, header: Header, path: Path) -> Iterator[tuple[int, li
     most = len(header.headings)
     next_line = header.line + 1
     for cells in reader:
-        line, next_line = next_line, header.line + reader.line_num + 1  # an open quote runs over many lines
+        line = next_line
+        next_line = header.line + reader.line_num + 1  # an open quote runs over many lines
         if not "".join(cells).strip() or cells[1:] == header.headings[1:]:
             continue
         if len(cells) < least or any(cells[most:]):
@@ -234,7 +235,7 @@ def _images(texts: dict[str, list[str]], truth: Dataset, place: Place) -> tuple[
 
 
 def _labels(texts: dict[str, list[str]], truth: Dataset, first_class: int | None, place: Place) -> np.ndarray:
-    """Names come first. A `category_id` is the truth's own id, as in COCO, and any other number a place from 0."""
+    """Names come first. A `category_id` is the dataset's own id, as in COCO, and any other number a place from 0."""
     places = [texts[role] for role in ("class_id", "class") if role in texts]
     names = texts.get("class_name") or next((cells for cells in places if _are_names(cells, truth)), None)
     numbers = texts.get("category_id") or next((cells for cells in places if not _are_names(cells, truth)), None)
@@ -258,6 +259,8 @@ def _in_pixels(box: np.ndarray, sizes: np.ndarray, place: Place, path: Path) -> 
     if not 0 < box.max(initial=0) <= LARGEST_SHARE:
         return box
     if (unknown := np.flatnonzero((sizes == 0).any(axis=1))).size:
-        raise InputError(f"{place(unknown[0])}: the truth gives no size for this image, so shares of it mean nothing.")
+        raise InputError(
+            f"{place(unknown[0])}: the ground truth gives no size for this image, so shares of it mean nothing."
+        )
     note(f"{path}: no coordinate is above {LARGEST_SHARE}, so they are read as shares of the image.")
     return box * np.tile(sizes, 2)

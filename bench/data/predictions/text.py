@@ -45,7 +45,9 @@ def read(paths: Sequence[TextFile], truth: Dataset, first_class: int | None) -> 
     lines.refuse(numbers % 1 != 0, "the class should be a whole number")
     label = _labels(numbers.astype(int), lines, truth, listed, first_class, is_visdrone)
     found = Detections(image, label, xywh, score)
-    return Reading(found, "visdrone") if is_visdrone else Reading(found, "yolo", (_score_second(found, truth),))
+    if is_visdrone:
+        return Reading(found, "visdrone")
+    return Reading(found, "yolo", (_score_second(found, truth),))
 
 
 def _score_second(found: Detections, truth: Dataset) -> Alternative:
@@ -58,7 +60,7 @@ def _score_second(found: Detections, truth: Dataset) -> Alternative:
 
 
 def any_is_for(paths: Sequence[TextFile], truth: Dataset) -> bool:
-    """Whether one of them is named after an image of the truth's, or as DOTA names its files."""
+    """Whether one of them is named after an image of the ground truth's, or as DOTA names its files."""
     stems = [path.stem for path in paths]
     return any(map(DOTA_FILE.fullmatch, stems)) or bool((naming.image_names(truth).find(stems) >= 0).any())
 
@@ -79,21 +81,27 @@ def _yolo_columns(lines: Lines, image: np.ndarray, truth: Dataset) -> tuple[np.n
     table = lines.numbers((*yolo.COLUMNS, "score"), {5: "Were they saved without scores? YOLO's option is save_conf."})
     scale = truth.image_sizes[image]
     boxes = yolo.in_pixels(table[:, 1:5], scale, lines)
-    lines.refuse((scale == 0).any(axis=1), "the truth gives no size for this image, so shares of it mean nothing")
+    lines.refuse(
+        (scale == 0).any(axis=1), "the ground truth gives no size for this image, so shares of it mean nothing"
+    )
     return table[:, 0], boxes, table[:, 5]
 
 
 def _labels(
     numbers: np.ndarray, lines: Lines, truth: Dataset, listed: list[str] | None, first: int | None, is_visdrone: bool
 ) -> np.ndarray:
-    """By name where the files or the format give names that the truth has too, and otherwise by position."""
-    start, settled = int(is_visdrone) if first is None else first, np.full(len(numbers), -1)
+    """By name where the files or the format give names that the ground truth has too, and otherwise by position."""
+    usual_start = 1 if is_visdrone else 0
+    start = usual_start if first is None else first
     if is_visdrone and not listed and set(visdrone.CLASSES) <= set(truth.classes):
         listed = list(visdrone.CLASSES)
     # A model that was trained on all twelve categories writes them too. One that counts from 0 never reaches 10.
-    unscored = (numbers == 11) | ((numbers == 0) & (numbers.max(initial=0) >= 10))
-    unscored &= is_visdrone and start == 1 and len(listed or truth.classes) == len(visdrone.CLASSES)
-    settled[unscored] = 0
+    unscored = np.zeros(len(numbers), dtype=bool)
+    if is_visdrone and start == 1 and len(listed or truth.classes) == len(visdrone.CLASSES):
+        unscored = numbers == 11
+        if numbers.max(initial=0) >= 10:
+            unscored |= numbers == 0
+    settled = np.where(unscored, 0, -1)
 
     if listed and naming.has_class_names(truth):
         own = replace(truth, classes=tuple(listed), category_ids=())
@@ -121,14 +129,13 @@ def _read_dota(paths: Sequence[TextFile], truth: Dataset) -> Detections:
         note("These are oriented boxes, for DOTA's task 1. Their hulls are scored, as in task 2.")
     image = naming.image_names(truth).positions(names, lines.place)
     spelled = np.array([name if name in truth.classes else unquote(name) for name in classes], dtype=object)
-    return Detections(
-        image, naming.class_names(truth).positions(spelled[lines.image].tolist(), lines.place), xywh, table[:, 0]
-    )
+    label = naming.class_names(truth).positions(spelled[lines.image].tolist(), lines.place)
+    return Detections(image, label, xywh, table[:, 0])
 
 
 def files(format: str, found: Detections, images: Sequence[Image], classes: Sequence[str]) -> Files:
-    """The lines of each file. Detections go best first, as VisDrone's cap needs."""
-    for name, count in Counter(image.name for image in images).most_common(1):
+    """The lines of each file. Detections go in order of confidence, as VisDrone's cap needs."""
+    for name, count in Counter(image.name for image in images).most_common():
         if count > 1:
             raise InputError(f"{count} images are named {name!r}, which only the coco format can tell apart.")
     return WRITERS[format](found[found.by_confidence], images, classes)

@@ -10,6 +10,7 @@ from bench.data import catalogue
 from bench.data.catalogue import Entry
 from bench.data.dataset import Dataset
 from bench.data.formats.description import StatedSplits, root_of
+from bench.data.formats.layout import SPLITS
 from bench.data.loading import is_name, read_dataset
 from bench.data.obtaining.manage import prepare_data
 from bench.data.pixels.conversion import Conversion
@@ -22,7 +23,6 @@ from bench.phrases import listed
 from bench.progress import note
 from bench.workspace import Location, Workspace
 
-SPLITS = ("train", "val", "test")
 DEFAULT_SPLIT = "7:1:2"
 
 type Names = str | Sequence[str]
@@ -116,7 +116,8 @@ def tile_data(
     splits: StatedSplits | None = None,
 ) -> Dataset:
     """Define and prepare a tiled copy of a dataset, by default named `SOURCE-tiles-SIZE-GAP`."""
-    place, tiling = Workspace(workspace), Tiling(size, gap, drop_cut)
+    place = Workspace(workspace)
+    tiling = Tiling(size, gap, drop_cut)
     dataset = read_dataset(source, place, format=format, splits=splits)
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", dataset.name).strip("-_")[:50] or "data"
     entry = _origin(source, place, format, splits) | {"tile": vars(tiling)}
@@ -135,7 +136,8 @@ def _origin(source: Location, workspace: Workspace, format: str | None, splits: 
     """The keys of a definition that say where its source is and how to read it, whatever the current folder."""
     if is_name(source, workspace):
         return {"from": source}
-    path, root = Path(source).expanduser().absolute(), workspace.root.resolve()
+    path = Path(source).expanduser().absolute()
+    root = workspace.root.resolve()
     if path.resolve().parent == workspace.prepared.resolve():
         return {"from": path.resolve().name}
     if root.is_relative_to(path.resolve()):

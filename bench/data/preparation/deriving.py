@@ -1,5 +1,6 @@
 """Makes one dataset out of another, as its definition says."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -59,12 +60,9 @@ def as_catalogued(dataset: Dataset, classes: list[str]) -> Dataset:
     ids = dict(zip(dataset.classes, dataset.category_ids or (), strict=False))
     numbers = tuple(ids[name] for name in order) if len(ids) == len(order) else tuple(range(len(order)))
     reordered = replace(_with_classes(dataset, {name: name for name in order}), category_ids=numbers)
-    extra = order[len(classes) :]
-    return (
-        reordered.with_notices(Notice("classes", "Classes that the publisher does not list", extra))
-        if extra
-        else reordered
-    )
+    if extra := order[len(classes) :]:
+        return reordered.with_notices(Notice("classes", "Classes that the publisher does not list", extra))
+    return reordered
 
 
 def _with_classes(dataset: Dataset, new_names: dict[str, str]) -> Dataset:
@@ -126,10 +124,11 @@ def with_conversion(dataset: Dataset, conversion: Conversion) -> Dataset:
 
 def _clipped_share(images: list[Image], scale: tuple[float, float]) -> float:
     """Tries a scale on a few scenes, and refuses one that would leave them nearly blank."""
-    wholes = {image.path: image.window.scene if image.window else image for image in images}
+    wholes = {image.path: image.whole for image in images}
     scenes = [scene for scene in wholes.values() if scene.conversion and scene.conversion.scale]
     samples = []
-    for scene in scenes[:: -(-len(scenes) // SCENES_TRIED)]:
+    step = math.ceil(len(scenes) / SCENES_TRIED)
+    for scene in scenes[::step]:
         header = read_header(scene.path)
         samples.append(valid_sample(chosen_bands(scene.path, header, scene.conversion), header.no_data))
     values = np.concatenate(samples)

@@ -29,7 +29,9 @@ def named_at(path: Path) -> tuple[str, Workspace] | None:
 
 def strangers_in(folder: Path) -> list[Path]:
     """What we did not write, and so must not delete. Frames are ours only beside a record."""
-    ours = (RECORD, BOXES, *DRAWN) if (folder / RECORD).exists() and not (folder / BOXES).exists() else (RECORD, BOXES)
+    ours = [RECORD, BOXES]
+    if (folder / RECORD).exists() and not (folder / BOXES).exists():
+        ours += DRAWN
     return [path for path in sorted(folder.glob("[!.]*")) if path.name not in ours]
 
 
@@ -116,7 +118,8 @@ def read(folder: Path, root: Path) -> Dataset:
     scenes: dict[Path, Image] = {}
 
     def image(path: str, window: list[Any] | None = None, conversion: Any = None, **cells: Any) -> Image:
-        file, conversion = root / path, Conversion.from_json(conversion)
+        file = root / path
+        conversion = Conversion.from_json(conversion)
         if window is None:
             return Image(path=file, conversion=conversion, **cells)
         name, width, height, *place = window
@@ -124,11 +127,18 @@ def read(folder: Path, root: Path) -> Dataset:
         return Image(path=file, window=Window(scene, *place), **cells)
 
     stored = read_arrays(folder / BOXES)
-    boxes, ignored = (
-        Boxes(**{key.split(".")[1]: column for key, column in stored.items() if key.startswith(name)})
-        for name in ("boxes", "ignored")
+
+    def table(name: str) -> Boxes:
+        return Boxes(**{key.split(".")[1]: column for key, column in stored.items() if key.startswith(name)})
+
+    ids = record["category_ids"]
+    return Dataset(
+        name=folder.name,
+        classes=tuple(record["classes"]),
+        images=tuple(image(**row) for row in record["images"]),
+        boxes=table("boxes"),
+        category_ids=ids and tuple(ids),
+        ignored=table("ignored"),
+        notices=tuple(Notice(*notice) for notice in record["notices"]),
+        protocol=record.get("protocol"),
     )
-    images, ids = tuple(image(**row) for row in record["images"]), record["category_ids"]
-    notices = tuple(Notice(*notice) for notice in record["notices"])
-    classes, protocol = tuple(record["classes"]), record.get("protocol")
-    return Dataset(folder.name, classes, images, boxes, ids and tuple(ids), ignored, notices, protocol)

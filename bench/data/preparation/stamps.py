@@ -32,7 +32,8 @@ def state(folder: Path) -> str | None:
 
 
 def _stamp(folder: Path, paths: list[Path]) -> str:
-    summary, depth = hashlib.sha256(), len(folder.parts)
+    summary = hashlib.sha256()
+    depth = len(folder.parts)
     for path in paths:
         if is_image(path):
             content = hashlib.sha256(str(path.stat().st_size).encode())

@@ -51,6 +51,7 @@ def _last_groups(sizes: dict[str, int], wanted: int) -> set[str]:
         if abs(count + sizes[group] - wanted) < abs(count - wanted) and len(chosen) < len(sizes) - 1:
             chosen.add(group)
             count += sizes[group]
-    if 2 * count < wanted and (others := [group for group in reversed(sizes) if group not in chosen])[1:]:
+    others = [group for group in reversed(sizes) if group not in chosen]
+    if 2 * count < wanted and len(others) > 1:
         chosen.add(min(others, key=sizes.__getitem__))  # every other group is large, and too small a val says nothing
     return chosen

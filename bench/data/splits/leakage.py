@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.boxes import areas, intersections
 from bench.data.dataset import Dataset, Image, Notice
-from bench.data.grouping import CORNERS
+from bench.data.grouping import tile_with_corners
 from bench.data.pixels.likeness import Thumbnails
 from bench.workspace import Workspace
 
@@ -57,7 +57,7 @@ class LeakCheck:
 
 
 def check_leaks(dataset: Dataset, workspace: Workspace) -> LeakCheck:
-    """Hold val against train, and test against both. Images are decoded only the first time that they are seen."""
+    """Compare val with train, and test with both. Images are decoded only the first time that they are seen."""
     images = [image for image in dataset.images if not image.fault]
     thumbnails = Thumbnails(images, workspace)
     leaks, notices = [], []
@@ -127,12 +127,12 @@ def _footprint(image: Image) -> tuple[str, np.ndarray] | None:
 
 def _named_footprint(image: Image) -> tuple[str, np.ndarray] | None:
     if match := TILE_NAME.fullmatch(image.name):
-        scale, left, top = float(match[2] or 1) or 1, int(match[3]), int(match[4])
+        scale = float(match[2] or 1) or 1
+        left, top = int(match[3]), int(match[4])
         return match[1], np.array([left, top, left + image.width, top + image.height]) / scale
-    if match := CORNERS.fullmatch(image.name):
-        left, top, right, bottom = map(int, match.groups()[1:])
-        if (right - left, bottom - top) == (image.width, image.height):
-            return match[1], np.array([left, top, right, bottom])
+    if tile := tile_with_corners(image.name, image):
+        scene, corners = tile
+        return scene, np.array(corners)
     return None
 
 

@@ -57,7 +57,8 @@ def resplit(dataset: Dataset, split: Split, workspace: Workspace) -> Dataset:
     message = f"{counts.sum():,} groups of images were {'cut in order' if grouping.divided else 'dealt'}: {outcome}"
     if not is_pooled.all():
         message += ". The test split is unchanged"
-    return _sorted_by_split(dataset.with_splits(splits.tolist()), list(shares)).with_notices(Notice(DERIVED, message))
+    dataset = _sorted_by_split(dataset.with_splits(splits.tolist()), list(shares))
+    return dataset.with_notices(Notice(DERIVED, message))
 
 
 def _by_unit(dataset: Dataset, whole_scenes: bool, shares: dict[str, float]) -> Dataset:
@@ -93,14 +94,16 @@ def _best_deal(dataset: Dataset, groups: np.ndarray, targets: np.ndarray) -> np.
     holder, label = np.unique([groups[dataset.boxes.image], dataset.boxes.label], axis=1)
     possible = np.minimum(np.bincount(label), len(targets)).sum()
 
-    best, least = np.zeros(len(sizes), int), (np.inf, np.inf)
+    best = np.zeros(len(sizes), int)
+    least = (np.inf, np.inf)
     for attempt in range(int(np.clip(GROUPS_TO_DEAL // len(sizes), 1, MOST_DEALS))):
         order = np.argsort([digest([name, attempt]) for name in names], kind="stable")
         splits = np.empty(len(sizes), int)
         splits[order] = _dealt(sizes[order].tolist(), targets.tolist())
         miss = np.abs(np.bincount(splits, sizes) / targets - 1).max()
         absent = possible - len(np.unique(label * len(targets) + splits[holder]))
-        if (cost := (miss // CLOSE_ENOUGH, absent)) < least:
+        cost = (miss // CLOSE_ENOUGH, absent)
+        if cost < least:
             best, least = splits, cost
         if least == (0, 0):
             break
@@ -142,7 +145,8 @@ def _with_look_alikes(groups: np.ndarray, images: Sequence[Image], workspace: Wo
         links.append(np.unique([group_of[rows[row]], group_of[columns[column]]], axis=1))
     first, second = np.hstack(links)
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(groups.max() + 1,) * 2)
-    return _numbered(connected_components(graph, directed=False)[1][groups].tolist())
+    _, component = connected_components(graph, directed=False)
+    return _numbered(component[groups].tolist())
 
 
 def _room_for_one_group(groups: np.ndarray, shares: dict[str, float]) -> float:

@@ -27,17 +27,20 @@ class Thing(NamedTuple):
 
 class Flight:
     def __init__(self, preset: Preset, rng: np.random.Generator) -> None:
-        self.preset, self.rng, self.size = preset, rng, preset.size
-        self.car, width = rng.uniform(*preset.car_length), int(1.3 * preset.size)  # room to sway and turn
+        self.preset = preset
+        self.rng = rng
+        self.size = preset.size
+        self.car = rng.uniform(*preset.car_length)
+        width = int(1.3 * preset.size)  # room to sway and turn
         length = width + int(ADVANCE * preset.size * (preset.frames_per_flight - 1))
         self.terrain = Terrain(length, width, self.car, preset.clutter, rng)
         self.things = self._traffic()
         self.positions = np.array([thing.position for thing in self.things]).reshape(-1, 2)
-        self.velocities = np.array(
-            [placed(np.array([t.speed, 0]), np.zeros(2), t.heading) for t in self.things]
-        ).reshape(-1, 2)
+        velocities = [placed(np.array([thing.speed, 0]), np.zeros(2), thing.heading) for thing in self.things]
+        self.velocities = np.array(velocities).reshape(-1, 2)
 
-        self.haze, self.exposure = rng.uniform(0, 0.35) * preset.clutter, rng.uniform(0.8, 1.15)
+        self.haze = rng.uniform(0, 0.35) * preset.clutter
+        self.exposure = rng.uniform(0.8, 1.15)
         self.blur = 0.35 + rng.uniform(0, 0.45) * preset.clutter
         # Drawing noise anew would take longer than the rest of a frame, so each frame cuts its own from this.
         noise = rng.standard_normal((self.size + 64, self.size + 64, 3), dtype=np.float32)
@@ -47,21 +50,29 @@ class Flight:
         rng, terrain, clutter = self.rng, self.terrain, self.preset.clutter
         targets = rng.poisson(terrain.area / 40**2 * 5 * self.preset.density)
         kinds = [*rng.choice(CLASSES, targets, p=(0.6, 0.22, 0.18))]
-        kinds += [
-            *rng.choice(("shed", "container", "cross"), rng.poisson(0.7 * targets * clutter), p=(0.6, 0.25, 0.15))
-        ]
+        decoys = rng.poisson(0.7 * targets * clutter)
+        kinds.extend(rng.choice(("shed", "container", "cross"), decoys, p=(0.6, 0.25, 0.15)))
         in_lane, along = terrain.beside_roads(len(kinds), np.full(len(kinds), 0.38 * self.car))
-        anywhere, taken = terrain.anywhere(len(kinds)), np.zeros((0, 3))
+        anywhere = terrain.anywhere(len(kinds))
+        taken = np.zeros((0, 3))  # x, y and length of each thing on the ground
         things: list[Thing] = []
         for n, kind in enumerate(map(str, kinds)):
-            length, luck = KINDS[kind].length * self.car * rng.uniform(0.9, 1.1), rng.random()
-            is_driving, is_flying = kind in ("car", "truck") and luck < 0.65, kind == "plane" and luck < 0.6 * clutter
-            position, heading = (in_lane[n], along[n]) if is_driving else (anywhere[n], rng.uniform(0, 2 * np.pi))
-            speed, colour = 2.5 * self.car * is_driving, rng.choice(PAINTS) + rng.normal(0, 6, 3)
+            length = KINDS[kind].length * self.car * rng.uniform(0.9, 1.1)
+            luck = rng.random()
+            is_driving = kind in ("car", "truck") and luck < 0.65
+            is_flying = kind == "plane" and luck < 0.6 * clutter
+            if is_driving:
+                position, heading = in_lane[n], along[n]
+                speed = 2.5 * self.car
+            else:
+                position, heading = anywhere[n], rng.uniform(0, 2 * np.pi)
+                speed = 0.0
+            colour = rng.choice(PAINTS) + rng.normal(0, 6, 3)
             if is_flying:
                 # A low plane shadows some vehicle from above, so that it comes to hide it.
                 below = things[rng.integers(len(things))] if things else Thing(kind, position, heading, 0, 0, colour)
-                position, heading, speed = below.position + rng.normal(0, 0.6 * length, 2), below.heading, below.speed
+                position = below.position + rng.normal(0, 0.6 * length, 2)
+                heading, speed = below.heading, below.speed
             else:
                 is_crowded = (np.hypot(*(taken[:, :2] - position).T) < 0.55 * (taken[:, 2] + length)).any()
                 in_trees = terrain.at(terrain.canopy, position[None])[0] and (kind == "plane" or not clutter)
@@ -75,7 +86,8 @@ class Flight:
         """An RGB picture and its labels. A box is around the whole vehicle, even where that is hidden."""
         size, terrain = self.size, self.terrain
         centre = terrain.extent[1] / 2 + np.array([ADVANCE * size * step, self.rng.uniform(-0.03, 0.03) * size])
-        turn, zoom = self.rng.uniform(-0.1, 0.1), self.rng.uniform(0.95, 1.05)
+        turn = self.rng.uniform(-0.1, 0.1)
+        zoom = self.rng.uniform(0.95, 1.05)
         linear = placed(np.eye(2) * zoom, np.zeros(2), turn)
         # OpenCV maps pixel centres, which lie half a pixel in.
         matrix = np.column_stack([linear.T, (0.5 - centre) @ linear + size / 2 - 0.5])
@@ -88,7 +100,9 @@ class Flight:
 
     def _draw(self, picture: np.ndarray, canopy: np.ndarray, things: list[Thing], turn: float, zoom: float) -> Boxes:
         """Flying things come first. They and the trees hide what is on the ground."""
-        size, in_the_air, rows = self.size, [], []
+        size = self.size
+        in_the_air = []
+        rows = []
         open_sky = 1 - canopy * np.float32(self.preset.clutter > 0) / 255
         for thing in things:
             parts = KINDS[thing.kind].parts
@@ -116,9 +130,8 @@ class Flight:
             paint(picture, sprite)
         table = np.array(rows).reshape(-1, 6)
         corners = table[:, 1:5].clip(0, size).round(2)
-        return Boxes.of(np.zeros(len(table)), table[:, 0], xyxy_to_xywh(corners), hidden=table[:, 5])[
-            areas(corners) > 0
-        ]
+        boxes = Boxes.of(np.zeros(len(table)), table[:, 0], xyxy_to_xywh(corners), hidden=table[:, 5])
+        return boxes[areas(corners) > 0]
 
     def _photograph(self, picture: np.ndarray) -> np.ndarray:
         top, left = self.rng.integers(64, size=2)

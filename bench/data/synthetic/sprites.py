@@ -58,16 +58,16 @@ class Sprite(NamedTuple):
 
 def rasterise(outlines: list[np.ndarray], colours: list[np.ndarray], size: int) -> Sprite | None:
     points = np.vstack(outlines)
-    start, end = np.maximum(points.min(axis=0), 0).astype(int), np.minimum(points.max(axis=0) + 1, size).astype(int)
+    start = np.maximum(points.min(axis=0), 0).astype(int)
+    end = np.minimum(points.max(axis=0) + 1, size).astype(int)
     width, height = (end - start).tolist()
     if min(width, height) <= 0:
         return None
     canvas = np.zeros((height * DETAIL, width * DETAIL, 4), np.uint8)
     for outline, colour in zip(outlines, colours, strict=True):
         # OpenCV counts from the first pixel's centre, and here in sixteenths.
-        cv2.fillPoly(
-            canvas, [(((outline - start) * DETAIL - 0.5) * 16).astype(np.int32)], [*colour.tolist(), 255], shift=4
-        )
+        sixteenths = ((outline - start) * DETAIL - 0.5) * 16
+        cv2.fillPoly(canvas, [sixteenths.astype(np.int32)], [*colour.tolist(), 255], shift=4)
     small = cv2.resize(canvas, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
     return Sprite((slice(start[1], end[1]), slice(start[0], end[0])), small[..., :3], small[..., 3] / 255)
 

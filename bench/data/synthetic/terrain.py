@@ -22,10 +22,13 @@ class Terrain:
     """Lengths are in pixels of `ground`. `canopy` says how much of each pixel is under a tree."""
 
     def __init__(self, width: int, height: int, car: float, clutter: float, rng: np.random.Generator) -> None:
-        self.extent, self.car, self.rng = np.array([width, height]), car, rng
+        self.extent = np.array([width, height])
+        self.car = car
+        self.rng = rng
         self.sun = placed(np.array([rng.uniform(0.05, 0.2) * car, 0]), np.zeros(2), rng.uniform(0, 2 * np.pi))
         self.grain = rng.uniform(0, np.pi / 2)  # fields and most roads line up with it
-        self.ground, self.canopy = self._fields(), np.zeros((height, width), np.uint8)
+        self.ground = self._fields()
+        self.canopy = np.zeros((height, width), np.uint8)
         self.built = np.zeros((height, width), np.uint8)  # 1 on a road, 2 on a building
 
         self.area = width * height / car**2  # in squares of one car
@@ -43,7 +46,8 @@ class Terrain:
         chosen = self.rng.integers(len(self.roads), size=count)
         heading = np.array([road.heading for road in self.roads])[chosen] + np.pi * self.rng.integers(2, size=count)
         forward = np.column_stack([np.cos(heading), np.sin(heading)])
-        start, anywhere = np.array([road.point for road in self.roads])[chosen], self.anywhere(count)
+        start = np.array([road.point for road in self.roads])[chosen]
+        anywhere = self.anywhere(count)
         along = ((anywhere - start) * forward).sum(axis=1, keepdims=True)
         return start + along * forward + offset[:, None] * forward[:, ::-1] * (-1, 1), heading
 
@@ -58,8 +62,11 @@ class Terrain:
 
     def _fields(self) -> np.ndarray:
         """Strips of uneven width, each cut into plots of uneven length, some of them ploughed."""
-        rng, cells, cell = self.rng, 320, 0.45 * self.car
-        plan, row = np.zeros((cells, cells, 3)), 0
+        rng = self.rng
+        cells = 320
+        cell = 0.45 * self.car
+        plan = np.zeros((cells, cells, 3))
+        row = 0
         while row < cells:
             plot = (rng.random(cells) < 0.025).cumsum()
             colours = FIELDS[rng.integers(len(FIELDS), size=plot[-1] + 1)] + rng.normal(0, 5, (plot[-1] + 1, 1))
@@ -72,9 +79,11 @@ class Terrain:
         return cv2.warpAffine(plan.astype(np.uint8), turn, self.extent.tolist(), borderMode=cv2.BORDER_WRAP)
 
     def _road(self) -> Road:
-        rng, reach = self.rng, self.extent.sum()
+        rng = self.rng
+        reach = self.extent.sum()
         heading = self.grain + np.pi / 2 * rng.integers(2) if rng.random() < 0.7 else rng.uniform(0, np.pi)
-        road, grey = Road(rng.uniform(0.25, 0.75, 2) * self.extent, heading), rng.uniform(88, 124)
+        road = Road(rng.uniform(0.25, 0.75, 2) * self.extent, heading)
+        grey = rng.uniform(88, 124)
         for half_width, colour in ((ROAD + 0.15, (134, 128, 112)), (ROAD, (grey, grey, grey + 3))):
             self._fill(placed(rectangle(-reach, reach, half_width * self.car), *road), np.array(colour), built=1)
         return road
@@ -82,7 +91,8 @@ class Terrain:
     def _buildings(self, count: int) -> None:
         rng = self.rng
         centres, headings = self.beside_roads(count, rng.uniform(3, 8, count) * self.car)
-        sides, roofs = rng.uniform((0.9, 0.7), (2.2, 1.3), (count, 2)) * self.car, rng.choice(ROOFS, count)
+        sides = rng.uniform((0.9, 0.7), (2.2, 1.3), (count, 2)) * self.car
+        roofs = rng.choice(ROOFS, count)
         for centre, heading, (length, width), roof in zip(centres, headings, sides, roofs, strict=True):
             outline = placed(rectangle(-length, length, width), centre, heading)
             if not self.at(self.built, np.vstack([outline, centre, (outline + centre) / 2])).any():
@@ -92,7 +102,8 @@ class Terrain:
 
     def _trees(self, count: int, clutter: float) -> None:
         """In groves, and in rows along the roads, where they hang over passing cars."""
-        rng, in_rows = self.rng, int(count * 0.25 * clutter)
+        rng = self.rng
+        in_rows = int(count * 0.25 * clutter)
         groves = rng.choice(self.anywhere(1 + count // 40), count) + rng.normal(0, 2.6 * self.car, (count, 2))
         rows = self.beside_roads(in_rows, rng.uniform(0.95, 1.4, in_rows) * self.car)[0]
         centres = np.vstack([groves, rows])

@@ -54,7 +54,8 @@ class _Module:
 class Reach:
     def __init__(self, roots: Iterable[str], without_methods: tuple[str, ...], read: Reader) -> None:
         """Each root is a `module:NAME`. `without_methods` are left out of bench's own classes."""
-        self.without_methods, self.read = without_methods, read
+        self.without_methods = without_methods
+        self.read = read
         self.modules: dict[Chain, _Module] = {}
         self._absent: set[Chain] = set()
         self._installed: dict[str, str] = {}  # other packages, each with a digest of its whole source
@@ -80,7 +81,9 @@ class Reach:
     def patches(self) -> Iterator[str]:
         """Where a paper alters classes that other rows use too, whose keys know nothing of it."""
         for name, module in self.modules.items():
-            for statement in module.reached if name[0] != CORE else ():
+            if name[0] == CORE:
+                continue
+            for statement in module.reached:
                 for owner in (full for chain in statement.patches for full in module.full_names(chain)):
                     if any(owner[: len(shared)] == shared for shared in SHARED_BY_ROWS):
                         yield f"{module.place.file}, line {statement.node.lineno}: this alters {'.'.join(owner)}"

@@ -40,14 +40,14 @@ ABOUT_LAYOUT = re.compile(r"view size|contiguous|channels.?last|stride", re.IGNO
 
 @dataclass(frozen=True)
 class Speedups:
-    """With only a device, this is the plain path, against which the tuned one is proven."""
+    """With only a device, this is the plain path, against which the tuned one is verified."""
 
     device: torch.device
     dtype: torch.dtype = torch.float32  # of the network alone
     channels_last: bool = False
-    fused: bool = False
-    compiled: bool = False
-    replayed: bool = False
+    fused: bool = False  # the optimiser
+    compiled: bool = False  # with torch.compile
+    replayed: bool = False  # as CUDA graphs
     kernels: bool = False  # our own: Numba's on a CPU, and Triton's on a GPU
     guarded: bool = False  # operations that lack `dtype` run in float32. A CPU's always do.
     may_compile: bool = False  # once the measured step shows that it pays
@@ -57,7 +57,7 @@ class Speedups:
 
     @classmethod
     def tuned(cls, device: torch.device, recipe: Recipe, training: bool = False) -> "Speedups":
-        """All that the device has to offer, none of it proven yet."""
+        """All that the device has to offer, none of it verified yet."""
         is_mixed = recipe.plan.precision == "mixed"
         compile_ = recipe.speed.compile
         if device.type == "cuda":
@@ -98,10 +98,11 @@ class Speedups:
             "compiled": {"compiled": False, "may_compile": False},
             "resident": {"may_reside": False},
         }
-        return replace(self, **changes.get(speedup, {speedup: False}), given_up={**self.given_up, speedup: reason})
+        change = changes.get(speedup, {speedup: False})
+        return replace(self, **change, given_up={**self.given_up, speedup: reason})
 
     def after(self, error: Exception) -> "Speedups | None":
-        """What is left without the precision or the layout, if the error speaks of one of them."""
+        """The fallback after an error about mixed precision or channels-last. None for any other error."""
         if isinstance(error, NanPrediction):
             return self.without("precision", "the predictions became NaN") if self.is_reduced else None
         if self.is_reduced and ABOUT_PRECISION.search(str(error)):
@@ -162,17 +163,19 @@ class Speedups:
     @contextmanager
     def autocast(self) -> Iterator[None]:
         guard = Float32Guard(self.device, self.dtype, self.in_float32) if self.is_guarded else nullcontext()
-        with torch.autocast(self.device.type, self.dtype) if self.is_reduced else nullcontext(), guard:
+        mixed_precision = torch.autocast(self.device.type, self.dtype) if self.is_reduced else nullcontext()
+        with mixed_precision, guard:
             yield
 
     def loss(self, model: Detector, images: Tensor, targets: Tensor) -> Loss:
-        with self.autocast(), BatchOfOne() if len(images) == 1 else nullcontext():
+        batch_of_one = BatchOfOne() if len(images) == 1 else nullcontext()
+        with self.autocast(), batch_of_one:
             return model.loss(self.arrange(images), targets)
 
 
 @contextmanager
 def cudnn_untuned() -> Iterator[None]:
-    """For shapes that come too seldom to repay a timing of cuDNN's algorithms."""
+    """Turns `cudnn.benchmark` off, for shapes that are too rare to be worth its search."""
     is_tuning = torch.backends.cudnn.benchmark
     torch.backends.cudnn.benchmark = False
     try:

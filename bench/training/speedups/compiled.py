@@ -1,4 +1,4 @@
-"""`torch.compile`: when it pays, and the proof of what it made."""
+"""`torch.compile`: when it saves time, and the check of its result against the eager step."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,7 +29,8 @@ TOLERANCE = Tolerance(outputs=0.02, gradients=0.1)
 # With `fallback_random`, dropout draws what it would draw uncompiled.
 OPTIONS: dict[str, Any] = {"fullgraph": True, "dynamic": False, "options": {"fallback_random": True}}
 # Estimates, not measurements: what compiling takes, and the share of a replayed step that it then saves.
-COMPILE_SECONDS, SHARE_SAVED = 120, 0.2
+COMPILE_SECONDS = 120
+SHARE_SAVED = 0.2
 ROUNDING = 2**-7  # the spacing of bfloat16
 
 
@@ -38,13 +39,15 @@ def repays(step_seconds: float, steps_left: int) -> bool:
 
 
 class Compiled:
-    """A step whose compiled parts are proven for each shape. What is compiled stays, for a row's later seeds.
+    """A step whose compiled parts are verified for each shape. What is compiled stays, for a row's later seeds.
 
     An epoch's last batch may be short. It runs uncompiled, so that it is neither dropped nor compiled anew.
     """
 
     def __init__(self, step: Step, model: nn.Module, batch: int) -> None:
-        self.step, self.model, self.batch = step, model, batch
+        self.step = step
+        self.model = model
+        self.batch = batch
         self.proven: set[Shapes] = set()
 
     def __call__(self, *inputs: Tensor) -> Tensors:
@@ -79,7 +82,8 @@ class Compiled:
 
         def step(*inputs: Tensor) -> Tensors:
             for parameter in self.model.parameters():
-                parameter.detach().mul_(1 + ROUNDING * (2 * torch.rand_like(parameter) - 1))
+                noise = 2 * torch.rand_like(parameter) - 1
+                parameter.detach().mul_(1 + ROUNDING * noise)
             return self._plain(*inputs)
 
         return trial(step, self.model, inputs)

@@ -1,4 +1,4 @@
-"""Before a run starts, its kernels, layout, precision and optimiser are held against the plain ones, on its own model.
+"""Before a run starts, its kernels, memory format, precision and optimiser are compared with the plain ones.
 
 An untrained network is so sensitive that rounding alone changes all of its gradient. So the plain network is given
 the tuned one's output after every layer. Each layer is then compared on equal inputs, and no difference can grow.
@@ -30,12 +30,14 @@ from bench.training.speedups.trials import (
     blamed_on,
     disagreement,
     gradients_of,
+    norms_of,
 )
 
 IMAGES, SIDE = 2, 320  # of the batch that is tried, at most
 SMALL_SIDE = 128  # where memory is short
 SEEDS = range(4)
-IN_FLOAT32, REDUCED = Tolerance(outputs=0.02, gradients=0.05), Tolerance(outputs=0.15, gradients=0.25)
+IN_FLOAT32 = Tolerance(outputs=0.02, gradients=0.05)
+REDUCED = Tolerance(outputs=0.15, gradients=0.25)
 EXACT = Tolerance(outputs=0.01, gradients=0.01)
 LOSS_SCALES = (2.0**16, 2.0**12, 2.0**8, 2.0**4, 1.0)  # for float16, the first at which nothing overflows
 
@@ -43,9 +45,10 @@ type LayerOutputs = dict[str, list[Tensor]]  # by layer, in the order of its cal
 
 
 def verify_speedups(speedups: Speedups, model: Detector, batches: Batches) -> Speedups:
-    """Those of the speed-ups that hold. An error of the model's own, on the plain path, is raised as it is."""
+    """The speed-ups that pass on this model. An error of the model's own, on the plain path, is raised as it is."""
     recipe = batches.recipe
-    count, side = min(IMAGES, recipe.plan.batch), min(SIDE, recipe.plan.size)
+    count = min(IMAGES, recipe.plan.batch)
+    side = min(SIDE, recipe.plan.size)
     if speedups.kernels:
         speedups = _without_if_failing(speedups, partial(_prove_render, speedups, batches, count, side))
     speedups = _without_if_failing(speedups, partial(_prove_optimiser, speedups, model, recipe))
@@ -63,7 +66,7 @@ def verify_speedups(speedups: Speedups, model: Detector, batches: Batches) -> Sp
 
 
 def verify_speedups_on(batch: Batch, speedups: Speedups, model: Detector) -> Speedups:
-    """All at once, which usually holds. Otherwise the layout alone, and then the precision with what is left."""
+    """All at once, which usually passes. Otherwise channels-last alone, and then the precision with what is left."""
     if not (speedups.channels_last or speedups.is_reduced):
         return speedups
     try:
@@ -164,19 +167,24 @@ def _tuned_step(speedups: Speedups, model: Detector, batch: Batch, seed: int) ->
     for scale in LOSS_SCALES if speedups.dtype == torch.float16 else (1.0,):
         outputs.clear()
         gradients = _gradients(_copy_for(speedups, model, keep), speedups, batch, seed, scale)
-        if torch.stack(torch._foreach_norm(list(gradients.values()))).cpu().isfinite().all():
+        if norms_of(list(gradients.values())).isfinite().all():
             break
     return outputs, gradients
 
 
 def _pinned_step(plain: Speedups, model: Detector, batch: Batch, pins: LayerOutputs, seed: int) -> Outcome:
+    """The plain step, in which each layer's output is replaced by the tuned step's."""
     left = {name: deque(calls) for name, calls in pins.items()}
     outputs: Tensors = {}
 
     def pin(name: str, output: Tensor) -> Tensor:
-        if not left.get(name) or (tuned := left[name].popleft()).shape != output.shape:
+        if not left.get(name):
             return output
-        if len(left[name]) == len(pins[name]) - 1:
+        is_first_call = len(left[name]) == len(pins[name])
+        tuned = left[name].popleft()
+        if tuned.shape != output.shape:
+            return output
+        if is_first_call:
             outputs[name] = output.detach().clone()
         return _Pinned.apply(output, tuned)
 
@@ -201,7 +209,9 @@ def _copy_for(speedups: Speedups, model: Detector, hook: Callable[[str, Tensor],
     speedups.place(model)
 
     def after_layer(name: str, layer: nn.Module, inputs: Any, output: Any) -> Any:
-        return hook(name, output) if hook and isinstance(output, Tensor) and output.is_floating_point() else None
+        if hook and isinstance(output, Tensor) and output.is_floating_point():
+            return hook(name, output)
+        return None
 
     for name, layer in model.named_modules():
         layer.register_forward_hook(partial(after_layer, name))
@@ -210,5 +220,6 @@ def _copy_for(speedups: Speedups, model: Detector, hook: Callable[[str, Tensor],
 
 def _gradients(model: Detector, speedups: Speedups, batch: Batch, seed: int, scale: float = 1.0) -> Tensors:
     seed_everything(seed)
-    (scale * speedups.loss(model, *batch).total).backward()
+    loss = speedups.loss(model, *batch).total
+    (scale * loss).backward()
     return {name: gradient.div_(scale) for name, gradient in gradients_of(model).items()}

@@ -75,7 +75,9 @@ class PythonState:
                 del place.owner[place.key]
 
     def _changes_since(self, earlier: "PythonState") -> Iterator[str]:
-        return (path for path in self._marks | earlier._marks if self._marks.get(path) != earlier._marks.get(path))
+        for path in self._marks | earlier._marks:
+            if self._marks.get(path) != earlier._marks.get(path):
+                yield path
 
 
 def host_random_state(device: torch.device) -> bytes:
@@ -176,7 +178,8 @@ def _mark(value: Any, registered: set[int]) -> Any:
             return repr(value)
         case Tensor():
             # A graph repeats writes to parameters and buffers, and trials undo them. They must only stay in place.
-            return id(value), value.data_ptr(), id(value) in registered or value._version
+            version = None if id(value) in registered else value._version
+            return id(value), value.data_ptr(), version
         case np.ndarray() | random.Random() | np.random.Generator() | np.random.RandomState():
             return pickle.dumps(value)
         case torch.Generator():

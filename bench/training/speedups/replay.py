@@ -47,7 +47,8 @@ class Replay:
     """
 
     def __init__(self, step: Step, model: nn.Module) -> None:
-        self.step, self.model = step, model
+        self.step = step
+        self.model = model
         self.stream = torch.cuda.Stream()
         self.recordings: dict[Shapes, Recording] = {}
         self.proven: set[Shapes] = set()
@@ -61,17 +62,19 @@ class Replay:
             return self._first_call(inputs)
         if shapes not in self.recordings:
             # A smaller batch fits into the memory of a larger one, and not the reverse.
-            if any(len(inputs[0]) > recorded[0][0] for recorded in self.recordings):
+            recorded_batches = [len(recording.inputs[0]) for recording in self.recordings.values()]
+            if any(len(inputs[0]) > batch for batch in recorded_batches):
                 self.verify()
             self._record(inputs)
         return self.recordings[shapes].replay(*inputs)
 
     def verify(self) -> None:
-        """Hold the oldest graph against a plain step, now that time has passed. All are then recorded anew."""
+        """Compare the oldest graph with a plain step, now that the weights have moved. All are then captured anew."""
         if not self.recordings:
             return
         oldest = next(iter(self.recordings.values()))
-        inputs, found = oldest.inputs, trial(oldest.replay, self.model, oldest.inputs)
+        inputs = oldest.inputs
+        found = trial(oldest.replay, self.model, inputs)
         del oldest  # or its memory would outlive the drop before the plain step
         self._compare(self._plain_trial(inputs), found, inputs)
 
@@ -83,7 +86,7 @@ class Replay:
             self._state = None
 
     def _first_call(self, inputs: Sequence[Tensor]) -> Tensors:
-        """A plain step, in which libraries tune themselves and a block may fill its caches. Then the proof."""
+        """A warm-up step, in which libraries tune themselves and blocks fill their caches. Then capture and check."""
         self.verify()
         with self._on_own_stream():
             outputs = self.step(*inputs)

@@ -28,7 +28,7 @@ class SpeedupFailed(Exception):
 
 
 class NotCapturable(SpeedupFailed):
-    """The step does more in Python than launch kernels, which rules out graphs and compiling alike."""
+    """The step does more in Python than launch kernels, which rules out CUDA graphs and torch.compile alike."""
 
 
 class Outcome(NamedTuple):
@@ -50,13 +50,14 @@ def shapes_of(inputs: Sequence[Tensor]) -> Shapes:
 def summary(error: BaseException) -> str:
     """An error in one line. A compiler's first line only announces its second."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    first = " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
+    count = 2 if lines and lines[0].endswith(":") else 1
+    first = " ".join(lines[:count])
     return f"{type(error).__name__}: {first[:200].rstrip('.')}"
 
 
 @contextmanager
 def blamed_on(speedup: str) -> Iterator[None]:
-    """For work that has succeeded without the speed-up. What to do about memory depends on all of them."""
+    """Turns an error into `SpeedupFailed`, for work that succeeds without the speed-up. Not one of memory."""
     try:
         yield
     except (SpeedupFailed, torch.OutOfMemoryError):
@@ -77,9 +78,14 @@ def gradients_of(model: nn.Module) -> Tensors:
     return {name: each.grad for name, each in model.named_parameters() if each.grad is not None}
 
 
+def norms_of(tensors: Sequence[Tensor]) -> Tensor:
+    return torch.stack(torch._foreach_norm(list(tensors))).cpu()
+
+
 def trial(step: Step, model: nn.Module, inputs: Sequence[Tensor]) -> Outcome:
     """What the step gives. The model's tensors and torch's generators are left as they were."""
-    gradients, device = gradients_of(model), inputs[0].device
+    gradients = gradients_of(model)
+    device = inputs[0].device
     state = [*model.parameters(), *model.buffers(), *gradients.values()]
     with restored(state), torch.random.fork_rng([device] if device.type == "cuda" else []):
         model.zero_grad(set_to_none=False)
@@ -95,7 +101,8 @@ def require_capturable(step: Step, model: nn.Module, speedup: str) -> Step:
 
     def watched(*inputs: Tensor) -> Tensors:
         device = inputs[0].device
-        state, draws = PythonState(model), host_random_state(device)
+        state = PythonState(model)
+        draws = host_random_state(device)
         with _waits_refused(device, speedup):
             outputs = step(*inputs)
         if host_random_state(device) != draws:
@@ -131,7 +138,8 @@ def disagreement(expected: Outcome, found: Outcome, tolerance: Tolerance, again:
     """Why `found` is wrong, if it is. `again` gives another right outcome, which shows how much is noise."""
     repeated = cache(again)
     for kind, what, floor in (("outputs", "value", 0.05), ("gradients", "gradient", 0.5)):
-        references, limit = getattr(expected, kind), getattr(tolerance, kind)
+        references = getattr(expected, kind)
+        limit = getattr(tolerance, kind)
         if missing := references.keys() - getattr(found, kind).keys():
             return f"the {what} of {min(missing)} is missing"
         gaps = _gaps(references, getattr(found, kind), floor)
@@ -154,7 +162,8 @@ def _gaps(expected: Tensors, found: Tensors, floor: float) -> Tensor:
         return torch.zeros(0)
     references = list(expected.values())
     differences = torch._foreach_sub(references, [found[name] for name in expected])
-    norms, errors = (torch.stack(torch._foreach_norm(each)).cpu().double() for each in (references, differences))
+    norms = norms_of(references).double()
+    errors = norms_of(differences).double()
     gaps = errors / (norms + floor * norms.nanmedian() + 1e-12)
     # What overflowed in the plain step says nothing of a speed-up.
     return torch.where(norms.isfinite(), gaps.nan_to_num(nan=math.inf), 0)

@@ -1,4 +1,4 @@
-"""A run's two steps, augmenting and learning, under the speed-ups that it has at the moment."""
+"""A run's two steps, augmentation and the forward and backward pass, under the speed-ups that it has now."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -28,7 +28,9 @@ class Tuning:
     def __init__(self, speedups: Speedups, model: Detector, optimiser: Optimiser, batches: Batches) -> None:
         if not model.compilable():
             speedups = replace(speedups, compiled=False, replayed=False, may_compile=False)
-        self.speedups, self.model, self.batches = speedups, model, batches
+        self.speedups = speedups
+        self.model = model
+        self.batches = batches
         self.step_seconds = 0.0  # the median of the last epoch
         self._plain_learn = partial(_learn, model, optimiser, speedups)
         batches.render = speedups.renderer()
@@ -37,7 +39,7 @@ class Tuning:
         self._wrap_steps()
 
     def timed(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """The host is never more than a few batches ahead of the device, so its pace is the device's."""
+        """Measures `step_seconds`. The host is only a few batches ahead of the device, so they have one pace."""
         seconds = []
         start = time.perf_counter()
         for batch in batches:
