@@ -26,6 +26,8 @@ _HOMES = {
     "plot_sizes": "reporting.audit_plot",
     "show_data": "reporting.show",
     "build_model": "papers.building",
+    "clean": "cleaning",
+    "export_model": "prediction.onnx_export",
     "compare": "scoring.compare",
     "diagnose": "scoring.diagnosis",
     "plot_diagnosis": "reporting.score_plots",

@@ -16,7 +16,7 @@ def listed(names: Sequence[str]) -> str:
 
 def lowered_mean(protocols: Sequence[str], classes: Sequence[str]) -> str:
     under = " and ".join(protocols)
-    return f"Under {under}, a class without truths that count scores 0 and lowers the mean: {listed(classes)}."
+    return f"Under {under}, a class with no ground truth to find scores 0 and lowers the mean: {listed(classes)}."
 
 
 def error_message(error: Exception) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from bench.cli import data, models, scoring, studies
+from bench.cli import data, models, runs, scoring, studies
 from bench.errors import InputError, TrainingError
 from bench.phrases import error_message
 
@@ -35,12 +35,14 @@ for name, command, example in (
     ("train", models.train, "yolov5s+p2 --data my-dataset --set size=320"),
     ("evaluate", models.evaluate, "fmcm-yolo:J --data other-dataset --split val"),
     ("predict", models.predict, "fmcm-yolo:J photos --set confidence=0.25 --out found.json"),
+    ("export", runs.export, "fmcm-yolo:J --out model.onnx --set confidence=0.25"),
     ("score", scoring.score, "truth.json found.json --protocol all"),
     ("compare", scoring.compare, "truth.json baseline.json mine.json"),
     ("diagnose", scoring.diagnose, "VisDrone2019-DET-val results.zip"),
     ("cost", models.cost, "fmcm-yolo --classes 1"),
     ("doctor", models.doctor, "--device cuda:1"),
     ("list", studies.listing, "runs"),
+    ("clean", runs.clean, "--delete"),
 ):
     app.command(name, epilog=f"\b\nExample: bench {name} {example}")(command)
 

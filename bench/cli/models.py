@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 import bench
 from bench.cli import options
 from bench.cli.options import HERE
+from bench.errors import InputError
 
 if TYPE_CHECKING:
     from bench.prediction.evaluate import Trained
@@ -58,13 +59,14 @@ def _print_scores(trained: "Trained", as_json: bool) -> None:
 
 def predict(
     run: RunName,
-    images: Annotated[str, Argument(help="An image or a folder of images; with --split, a dataset.")],
+    images: Annotated[str, Argument(help="An image, a folder of images or a video; with --split, a dataset.")],
     split: Annotated[str | None, Option(help="Take the images from this split of a dataset.")] = None,
     tile: Annotated[int | None, Option(metavar="PX", help="Predict on tiles of this side, and merge them.")] = None,
     gap: Annotated[int, Option(metavar="PX", help="By how much the tiles overlap.")] = 200,
     merge: Annotated[str, Option(help="across (tiles only), or devkit (DOTA's NMS at 0.3).")] = "across",
     format: Annotated[str, Option(help="coco, a JSON file; or yolo, visdrone or dota, a folder of text.")] = "coco",
     out: Annotated[Path | None, Option(metavar="PATH", help="By default, a new name in predictions/.")] = None,
+    draw: Annotated[Path | None, Option(metavar="FOLDER", help="Also draw the boxes, into a new folder.")] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="confidence, nms_iou, max_detections, size or precision."),
@@ -74,12 +76,22 @@ def predict(
 ) -> None:
     """Detect objects with a trained run, and save them."""
     from bench.data.predictions import check_target
+    from bench.files import require_new_or_empty
     from bench.progress import note
 
     check_target(out and out.expanduser(), format)
-    predictions = bench.predict(run, images, split, options.parsed(settings), tile, gap, merge, device, workspace)
+    if draw:
+        require_new_or_empty(draw.expanduser())
+        if out and out.expanduser().resolve().is_relative_to(draw.expanduser().resolve()):
+            raise InputError(f"--out lies in {draw}, which is for the pictures alone. Name another place.")
+    values = options.parsed(settings)
+    predictions = bench.predict(run, images, split, values, tile, gap, merge, device, workspace)
     note(f"{len(predictions.detections):,} detections in {len(predictions.images):,} images.")
     print(predictions.save(out, format))
+    if draw and "confidence" in values:
+        predictions.draw(draw, confidence=0)
+    elif draw:
+        predictions.draw(draw)
 
 
 def cost(

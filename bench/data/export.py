@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def write_dataset(dataset: Dataset, out: Path, format: str, jpeg: bool = False) 
     ]
     decoded_suffix = ".jpg" if jpeg else ".png"
     exported = []
-    for image, name, decoded in zip(dataset.images, _unique_names(dataset.images), is_decoded, strict=True):
+    for image, name, decoded in zip(dataset.images, unique_names(dataset.images), is_decoded, strict=True):
         suffix = decoded_suffix if decoded else image.path.suffix
         subfolder = "JPEGImages" if format == "voc" else f"images/{image.split}"
         path = out / subfolder / f"{name}{suffix}"
@@ -71,7 +71,8 @@ def _write_images(images: tuple[Image, ...], targets: list[Path], is_decoded: li
         pass
 
 
-def _unique_names(images: tuple[Image, ...]) -> list[str]:
+def unique_names(images: Sequence[Image]) -> list[str]:
+    """For files in one folder, without their suffixes."""
     counts = Counter(image.name.lower() for image in images)
     return [image.name if counts[image.name.lower()] == 1 else f"{image.name}_{n}" for n, image in enumerate(images)]
 

@@ -1,1 +1,1 @@
-"""Using a finished run: its detections on images and tiles, its scores and its latency."""
+"""Using a finished run: its detections on images, tiles and video, its scores, its latency and its export."""

@@ -88,7 +88,7 @@ def _as_memory_allows(
 
 def letterboxed_input(model: Detector, picture: np.ndarray) -> Tensor:
     """One resized picture as a model's input, in the middle of its frame."""
-    width, height = _frames(model, np.array([picture.shape[1::-1]]))[0]
+    width, height = input_sizes(model, np.array([picture.shape[1::-1]]))[0]
     pixels = np.empty((1, height, width, 3), np.uint8)
     _letterbox([picture], pixels)
     return torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
@@ -96,7 +96,7 @@ def letterboxed_input(model: Detector, picture: np.ndarray) -> Tensor:
 
 def _batches(model: Detector, sizes: np.ndarray, device: torch.device) -> list[tuple[np.ndarray, Frame]]:
     """Only images with equal frames run together, so that none is padded for another's sake."""
-    frames = _frames(model, sizes)
+    frames = input_sizes(model, sizes)
     batches = []
     for width, height in np.unique(frames, axis=0).tolist():
         indices = np.flatnonzero((frames == (width, height)).all(axis=1))
@@ -108,7 +108,7 @@ def _batches(model: Detector, sizes: np.ndarray, device: torch.device) -> list[t
     return batches
 
 
-def _frames(model: Detector, sizes: np.ndarray) -> np.ndarray:
+def input_sizes(model: Detector, sizes: np.ndarray) -> np.ndarray:
     """The width and height of each picture's frame. YOLOv5 leaves this margin when it validates."""
     if model.needs_its_square:
         return sizes.max(axis=1, keepdims=True).repeat(2, axis=1)

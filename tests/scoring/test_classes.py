@@ -24,7 +24,7 @@ def test_a_class_without_truths_is_named_just_where_it_lowers_the_mean(write):
     scores = bench.score(*write([(1, 1, BOX)], [(1, 1, BOX, 0.9)]), "all")
     lowered = {name for name, each in scores.items() if each.figures["AP50"] == pytest.approx(0.5)}
     assert lowered == {name for name, each in scores.items() if each.classes_at_zero == ["c2"]} == {"dota", "voc"}
-    assert "Under dota and voc, a class without truths that count scores 0 and lowers the mean: c2." in (
+    assert "Under dota and voc, a class with no ground truth to find scores 0 and lowers the mean: c2." in (
         scores_table(scores).notes
     )
 

@@ -104,7 +104,7 @@ def test_a_leak_is_said_before_training_and_beside_every_result(root, tiny, caps
 
 
 def test_a_class_that_val_lacks_is_named_by_the_table_and_by_train(root, tiny, capsys):
-    sentence = "a class without truths that count scores 0 and lowers the mean: plane."
+    sentence = "a class with no ground truth to find scores 0 and lowers the mean: plane."
     assert f"Under voc, {sentence}" in bench.table("main", workspace=root).notes
     assert sentence in cell(root, "Ours")["caveats"]
     assert "plane" not in str(bench.table("main", protocol="coco", workspace=root))

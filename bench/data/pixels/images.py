@@ -125,13 +125,10 @@ def scene_of(path: Path) -> Iterator[Callable[[Image], np.ndarray]]:
     def pixels(image: Image) -> np.ndarray:
         _, left, top, swap = image.window or (None, 0, 0, False)
         scene = decoded(image.whole.conversion)
-        width, height = (image.width, image.height) if image.window else header.size
         if isinstance(scene, np.ndarray):
-            part = scene[top : top + height, left : left + width]
-            rgb = np.zeros((height, width, 3), np.uint8)
-            rgb[: part.shape[0], : part.shape[1]] = part
+            rgb = crop(scene, image)
         else:
-            picture = scene.crop((left, top, left + width, top + height)) if image.window else scene
+            picture = scene.crop((left, top, left + image.width, top + image.height)) if image.window else scene
             rgb = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
         return np.ascontiguousarray(rgb[..., ::-1]) if swap else rgb
 
@@ -139,6 +136,19 @@ def scene_of(path: Path) -> Iterator[Callable[[Image], np.ndarray]]:
         yield pixels
     finally:
         decoded.cache_clear()
+
+
+def crop(scene: np.ndarray, image: Image) -> np.ndarray:
+    """The RGB pixels of a tile, or of the whole image, from its scene's grey or RGB. Past the edge they are black."""
+    left = top = 0
+    height, width = scene.shape[:2]
+    if image.window:
+        left, top = image.window.left, image.window.top
+        width, height = image.width, image.height
+    part = scene[top : top + height, left : left + width]
+    rgb = np.zeros((height, width, 3), np.uint8)
+    rgb[: part.shape[0], : part.shape[1]] = part
+    return rgb
 
 
 def chosen_bands(path: Path, header: Header, conversion: Conversion | None) -> np.ndarray:
