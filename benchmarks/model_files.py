@@ -3,11 +3,12 @@
     python benchmarks/model_files.py [PART_OF_A_NAME]
 
 At every scale, the parameters are counted. At the smallest, the package saves a checkpoint, bench loads it, and the
-decoded boxes and scores are compared in float64. So are those of bench's named YOLOv8 and YOLO11.
+outputs are compared in float64. So are those of bench's named YOLOv8 and YOLO11.
 Needs `yolov5==7.0.14` and `ultralytics`. Exits 1 if a count differs, or an output by more than 1e-4.
 """
 
 import logging
+import multiprocessing
 import sys
 import tempfile
 from importlib.resources import files
@@ -17,7 +18,8 @@ import torch
 import yaml
 from peers import prepare_yolov5
 
-import bench
+from bench.papers.building import build_model
+from bench.training.weights.start import load_weights
 
 TOLERANCE = 1e-4
 NARROW = {"depth_multiple": 0.33, "width_multiple": 0.25}
@@ -70,13 +72,7 @@ head: [[[5, 13], 1, Detect, [nc]]]
 
 
 def peer_model(package, path):
-    if package == "yolov5":
-        from yolov5.models.yolo import DetectionModel
-
-        return DetectionModel(str(path))
-    from ultralytics.nn.tasks import DetectionModel
-
-    return DetectionModel(str(path), verbose=False)
+    return Yolov5Model(str(path)) if package == "yolov5" else UltralyticsModel(str(path), verbose=False)
 
 
 def saved(peer, path):
@@ -92,10 +88,10 @@ def saved(peer, path):
 
 @torch.no_grad()
 def output_error(package, path, name, scratch):
-    """The largest of any corner, in pixels, or score."""
+    """The largest of any logit, score, anchor or stride."""
     peer = peer_model(package, path)
-    model = bench.build_model(name, peer.yaml["nc"]).eval()
-    share = bench.load_weights(model, saved(peer, scratch / "peer.pt"), scratch).share
+    model = build_model(name, peer.yaml["nc"]).eval()
+    share = load_weights(model, saved(peer, scratch / "peer.pt"), scratch).share
     images = torch.rand(1, 3, 128, 256, dtype=torch.float64)
     peer, model = peer.double().eval(), model.double()
     decoded, raw = peer(images)
@@ -121,8 +117,7 @@ def agrees(package, path, scratch):
     version, dash, rest = path.stem.partition("-")
     scaled = [path.with_stem(f"{version}{letter}{dash}{rest}") for letter in content.get("scales", ())] or [path]
     counts = [
-        (parameters(bench.build_model(str(each), content["nc"])), parameters(peer_model(package, each)))
-        for each in scaled
+        (parameters(build_model(str(each), content["nc"])), parameters(peer_model(package, each))) for each in scaled
     ]
 
     smallest = scaled[0]
@@ -141,16 +136,22 @@ def has_only_shared_modules(path):
     return "Detect" in modules and all(name in SHARED or name.startswith("nn.") for name in modules)
 
 
+def apart(function, *arguments):
+    """In a process of its own, since a file's activation stays with a package for every model after it."""
+    with multiprocessing.Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
 def main(wanted, scratch):
     folders = {"yolov5": Path(files("yolov5"), "models"), "ultralytics": Path(files("ultralytics"), "cfg", "models")}
     results = []
     for (package, folder), unusual in zip(folders.items(), (UNUSUAL_YOLOV5, UNUSUAL_ULTRALYTICS), strict=True):
         for path in sorted(folder.rglob("*.yaml")):
             if wanted in f"{package} {path.name}" and has_only_shared_modules(path) and "yolo26" not in path.name:
-                results.append(agrees(package, path, scratch))
+                results.append(apart(agrees, package, path, scratch))
         if wanted in f"{package} unusual.yaml":
             (scratch / "unusual.yaml").write_text(UNUSUAL + unusual)
-            results.append(agrees(package, scratch / "unusual.yaml", scratch))
+            results.append(apart(agrees, package, scratch / "unusual.yaml", scratch))
     for name, file in NAMED.items():
         if wanted in f"named {name}":
             error = output_error("ultralytics", folders["ultralytics"] / f"{file}.yaml", name, scratch)
@@ -162,6 +163,9 @@ def main(wanted, scratch):
 
 if __name__ == "__main__":
     prepare_yolov5()
+    from ultralytics.nn.tasks import DetectionModel as UltralyticsModel
+    from yolov5.models.yolo import DetectionModel as Yolov5Model
+
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         sys.exit(0 if main("".join(sys.argv[1:]), Path(folder)) else 1)

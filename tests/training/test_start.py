@@ -18,11 +18,31 @@ from bench.training.weights import start
 
 CPU = torch.device("cpu")
 THEIRS = {"enter": "cv1", "bypass": "cv2", "merge": "cv3", "units": "m", "pointwise": "cv1", "spatial": "cv2"}
-THEIRS |= {"reduce": "cv1", "norm": "bn", "outputs": "m"}
+THEIRS |= {"reduce": "cv1", "norm": "bn", "outputs": "m", "first": "cv1", "second": "cv2", "box": "cv2"}
+THEIRS |= {"classes": "cv3", "attention": "attn", "feed_forward": "ffn", "project": "proj", "position": "pe"}
+THEIR_KINDS = {"Bottleneck3x3": "Bottleneck", "PsaUnit": "PSABlock"}
+MODEL_FILE = """
+backbone: [[-1, 1, Focus, [8, 3]], [-1, 1, DWConv, [8, 3, 2]], [-1, 2, Bottleneck, [8]], [-1, 1, C2, [8]]]
+head: [[-1, 1, SPP, [8]], [-1, 1, nn.ConvTranspose2d, [8, 2, 2]], [[5, 4], 1, Detect, [nc]]]
+"""
+
+
+def layers_of(model):
+    """In the order of their model files, without the head. None stands for a concatenation."""
+    backbone, neck = model.backbone, model.neck
+    if hasattr(backbone, "layers"):
+        return list(backbone.layers)
+    layers = [backbone.stem, *(part for stage in backbone.stages for part in stage), backbone.top]
+    layers.append(getattr(backbone, "attention", nn.Identity()))
+    for step in neck.top_down:
+        layers += [getattr(step, "reduce", nn.Identity()), step.upsample, None, step.block]
+    for step in neck.bottom_up:
+        layers += [step.downsample, None, step.block]
+    return [layer for layer in layers if not isinstance(layer, nn.Identity)]
 
 
 @pytest.fixture
-def save_as_yolov5(tmp_path):
+def save_as_theirs(tmp_path):
     """Pickles our model as a flat list of layers, of classes that are gone again when it is read."""
 
     def save(model, path):
@@ -37,18 +57,15 @@ def save_as_yolov5(tmp_path):
             return made
 
         def renamed(own):
-            kind = {"YoloHead": "Detect"}.get(type(own).__name__, type(own).__name__)
-            names = THEIRS | ({"merge": "cv2"} if kind == "SPPF" else {})
+            kind = "Detect" if own is model.head else THEIR_KINDS.get(type(own).__name__, type(own).__name__)
+            names = THEIRS if kind == "C3" else THEIRS | {"merge": "cv2"}
             children = {names.get(name, name): renamed(child) for name, child in own.named_children()}
+            if hasattr(own, "bins"):
+                children["dfl"] = module("DFL", conv=nn.Conv2d(16, 1, 1, bias=False))
+                children["dfl"].conv.weight.data = own.bins.view(1, 16, 1, 1)
             return module(kind, **children) if children else own
 
-        backbone, neck = model.backbone, model.neck
-        layers = [backbone.stem, *(part for stage in backbone.stages for part in stage), backbone.top]
-        layers += [
-            part for step in neck.top_down for part in (step.reduce, step.upsample, module("Concat"), step.block)
-        ]
-        layers += [part for step in neck.bottom_up for part in (step.downsample, module("Concat"), step.block)]
-        layers = [renamed(each) for each in [*layers, model.head] if not isinstance(each, nn.Identity)]
+        layers = [module("Concat") if each is None else renamed(each) for each in [*layers_of(model), model.head]]
         torch.save({"epoch": -1, "ema": None, "model": module("Model", model=nn.Sequential(*layers))}, path)
         del sys.modules["their_models"]
         return path
@@ -56,10 +73,12 @@ def save_as_yolov5(tmp_path):
     return save
 
 
-@pytest.mark.parametrize("name", ["yolov5n", "yolov5m-v5.0", "yolov5n-p2"])
-def test_a_checkpoint_loads_whole_and_is_converted_once(save_as_yolov5, tmp_path, monkeypatch, name):
+@pytest.mark.parametrize("name", ["yolov5n", "yolov5m-v5.0", "yolov5n-p2", "yolov8n+p2", "yolo11n", "own.yaml"])
+def test_a_checkpoint_loads_whole_and_is_converted_once(save_as_theirs, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.yaml").write_text(MODEL_FILE)
     source, target = (bench.build_model(name, 3, 0.06).eval() for _ in range(2))
-    path = save_as_yolov5(source, tmp_path / "theirs.pt")
+    path = save_as_theirs(source, tmp_path / "theirs.pt")
     assert bench.load_weights(target, path, tmp_path).share == 1
     images = torch.rand(1, 3, 64, 64)
     torch.testing.assert_close(target(images), source(images))
@@ -67,8 +86,19 @@ def test_a_checkpoint_loads_whole_and_is_converted_once(save_as_yolov5, tmp_path
     assert bench.load_weights(target, path, tmp_path).share == 1
 
 
-def test_a_run_records_the_share_loaded_and_is_keyed_by_the_files_content(save_as_yolov5, make_job, tmp_path):
-    first, second = (save_as_yolov5(bench.build_model("yolov5n", 80, 0.03, 0.1), tmp_path / f"{n}.pt") for n in "ab")
+def test_a_checkpoint_of_other_layers_or_a_fused_one_is_refused(save_as_theirs, tmp_path):
+    (tmp_path / "own.yaml").write_text(MODEL_FILE)
+    model = bench.build_model("yolov8n", 3, 0.03)
+    other = save_as_theirs(bench.build_model(str(tmp_path / "own.yaml"), 3), tmp_path / "other.pt")
+    with pytest.raises(bench.InputError, match=r"other\.pt: .* Give its model file"):
+        bench.load_weights(model, other, tmp_path)
+    del model.backbone.stem.norm
+    with pytest.raises(bench.InputError, match=r"fused\.pt: its BatchNorm is fused"):
+        bench.load_weights(model, save_as_theirs(model, tmp_path / "fused.pt"), tmp_path)
+
+
+def test_a_run_records_the_share_loaded_and_is_keyed_by_the_files_content(save_as_theirs, make_job, tmp_path):
+    first, second = (save_as_theirs(bench.build_model("yolov5n", 80, 0.03, 0.1), tmp_path / f"{n}.pt") for n in "ab")
     job = make_job(weights=first)
     model = job.blueprint.build(3)
     sizes = [sum(each.numel() for each in part.parameters()) for part in (model, model.head)]
