@@ -7,10 +7,9 @@ from typing import Any
 from bench.data import catalogue
 from bench.errors import InputError
 from bench.models.cost import check_scale
+from bench.models.model_files.reading import COCO_CLASSES
 from bench.papers.library import Library
 from bench.papers.paper import Paper
-
-COCO_CLASSES = 80
 
 
 @dataclass(frozen=True)

@@ -250,6 +250,20 @@ def test_a_fault_is_named_with_its_line(write, old, new, message):
     assert not Path("ran").exists()
 
 
+@pytest.mark.parametrize(
+    ("extra", "name", "message"),
+    [
+        ("", "yolov8s.yaml", "scale 's', and the file has none"),
+        ("scales: {n: [1, 1, 64]}", "yolov8s.yaml", "scale 's', and the file has n"),
+        ("scales: {n: [1, 1, 64], s: [1, 2, 64]}\nscale: s", "yolov8.yaml", "'scale' says 's'"),
+    ],
+)
+def test_no_other_scale_is_built_than_the_one_asked_for(write, extra, name, message):
+    write(SMALL + extra, "yolov8.yaml")
+    with pytest.raises(bench.InputError, match=message):
+        bench.build_model(name, workspace=".")
+
+
 @pytest.mark.parametrize("change", ["p2", "bifpn", "cbam", "fmcm-yolo.mffm"])
 def test_a_change_of_the_layers_is_refused(write, change):
     with pytest.raises(bench.InputError, match="does not fit a model file"):

@@ -14,6 +14,7 @@ from bench.errors import InputError, unknown
 from bench.models.model_files.arguments import ANCHORS, CLASSES, LARGEST, Activation, argument
 from bench.models.model_files.source import Source
 
+COCO_CLASSES = 80
 IMAGE = -1  # as a layer's source
 MOST_LAYERS, MOST_REPEATS, MOST_ANCHORS = 500, 100, 16
 OF_YOLO11 = {"C3k2", "A2C2f", "C2fCIB"}  # any of these gives the head its depthwise form
@@ -121,22 +122,14 @@ def parse(source: Source) -> ModelFile:
     with at(len(layers) - 1):
         anchors = _anchors_of(layers[-1], values.get("anchors"))
 
-    for index, layer in enumerate(layers):
-        if anchors is None and any(isinstance(each, Activation) for each in layer.arguments):
+    if anchors is None:
+        for index, layer in enumerate(layers):
             with at(index):
-                raise InputError(
-                    "ultralytics takes an activation among the arguments for text, and a Conv then has none. "
-                    "Write False for none, or use the key 'activation'."
-                )
+                _refuse_activations(layer)
 
     scales = values.get("scales", {})
-    letter = source.scale or next(iter(scales), "")
     with at("scales"):
-        if scales and letter not in scales:
-            raise InputError(f"The file's name asks for the scale {letter!r}, and there are only {', '.join(scales)}.")
-    with at("scale"):
-        if scales and values.get("scale", "") not in ("", letter):
-            raise InputError(f"ultralytics takes the scale from the file's name, which gives {letter!r}. Rename it.")
+        letter = _scale_letter(source, list(scales), values.get("scale", ""))
     multiples = (values.get("depth_multiple", 1.0), values.get("width_multiple", 1.0), LARGEST)
     depth, width, max_width = scales.get(letter, multiples)
 
@@ -145,7 +138,7 @@ def parse(source: Source) -> ModelFile:
     always_c3k = letter in ("m", "l", "x") and any(layer.module == "C3k2" for layer in layers)
     architecture = Architecture(layers, depth, width, max_width, always_c3k, anchors, activation)
     assumed = letter if len(scales) > 1 and not source.scale else ""
-    return ModelFile(source, architecture, values.get("nc", 80), lines, assumed)
+    return ModelFile(source, architecture, values.get("nc", COCO_CLASSES), lines, assumed)
 
 
 def _lines(text: str) -> dict[str | int, int]:
@@ -213,6 +206,27 @@ def _anchors_of(head: Layer, stated: int | list[list[float]] | None) -> int | li
                 f"They have {', '.join(map(str, lengths))} numbers."
             )
     return stated
+
+
+def _scale_letter(source: Source, letters: list[str], stated: str) -> str:
+    """As in ultralytics, the name decides. `stated` is the key `scale`, which ultralytics passes over."""
+    letter = source.scale or next(iter(letters), "")
+    if (letters or source.is_stand_in) and letter not in letters:
+        raise InputError(f"The name asks for the scale {letter!r}, and the file has {', '.join(letters) or 'none'}.")
+    if letters and stated not in ("", letter):
+        raise InputError(
+            f"The key 'scale' says {stated!r}, but the file's name decides, and gives {letter!r}. "
+            f"Put the letter into the name, as in yolov8{stated}-mine.yaml."
+        )
+    return letter
+
+
+def _refuse_activations(layer: Layer) -> None:
+    if any(isinstance(each, Activation) for each in layer.arguments):
+        raise InputError(
+            "ultralytics takes an activation among the arguments for text, and a Conv then has none. "
+            "Write False for none, or use the key 'activation'."
+        )
 
 
 def _activation(text: str | None) -> Activation | None:

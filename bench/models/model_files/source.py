@@ -21,6 +21,11 @@ class Source(Struct, frozen=True):
     scale: str = ""  # the letter in the name that was asked for
     paper: str = ""  # whose modules it may use
 
+    @property
+    def is_stand_in(self) -> bool:
+        """The name that was asked for has a letter, and this file's own has none."""
+        return bool(self.scale) and not SCALED_NAME.search(Path(self.path).name)
+
 
 def is_model_file(base: str) -> bool:
     return re.search(f"{SUFFIX}$", base) is not None
