@@ -17,6 +17,8 @@ from bench.models.registry import BUILT_IN, Registry, as_trained, parts_of
 from bench.models.settings import LossSettings
 
 NOT_IN_TRAINING = ("predict", "feature_maps_and_scores")
+# A fingerprint takes these for plain values, but their methods decide widths and repeats.
+SCALES_A_FILE = ("bench.models.model_files.design:FileDesign", "bench.models.model_files.reading:Architecture")
 
 
 @dataclass(frozen=True)
@@ -100,5 +102,7 @@ class Blueprint:
 
     @property
     def _roots(self) -> list[str]:
-        modules = self.registry.files.modules_of(self.file) if self.file else {}
-        return [*self.paper_changes, *(module.code for module in modules.values())]
+        if self.file is None:
+            return self.paper_changes
+        modules = self.registry.files.modules_of(self.file)
+        return [*self.paper_changes, *SCALES_A_FILE, *(module.code for module in modules.values())]
