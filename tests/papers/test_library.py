@@ -64,6 +64,13 @@ def test_a_yolov5_is_not_told_by_its_name(tmp_path):
         as_paper(["yolov5n"], "yolov5-killer.own", library)
 
 
+@pytest.mark.parametrize(("base", "own"), [("yolo11s", "yolo11s"), ("yolov5s", "yolov8n")])
+def test_a_study_moves_a_paper_to_its_base_but_never_back_to_yolov5(tmp_path, base, own):
+    library = Library.open(write(tmp_path, "mine", paper=PAPER.replace("yolov5n", "yolov8n")))
+    study = as_paper(["fmcm-yolo:B", "mine"], base, library)
+    assert list(study.models.values()) == [f"{base}+p2", f"{own}+mine.gate"]
+
+
 def test_a_base_may_be_any_named_model(tmp_path):
     library = Library.open(write(tmp_path, "mine", paper=PAPER.replace("yolov5n", "yolov5n-p2")))
     assert library.registry.spell_out("mine") == "yolov5n+mine.gate+p2"
