@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -10,14 +11,13 @@ import bench
 from bench.data.dataset import Detections
 from bench.reporting.tables import table_of
 from bench.scoring.protocols import AITOD
-from bench.studies import counts
 from bench.studies.changes import design_of, terms_of
 from bench.studies.evidence import is_rising
 from bench.studies.findings import Findings
 from bench.studies.primary import PrimaryScorer
 from bench.studies.results_format import LeakCheck, Primary, RowResults
 from bench.studies.sentences import summary
-from bench.training import loop
+from bench.training import loop, weights
 from bench.training.job import LAST_WEIGHTS
 
 
@@ -138,20 +138,23 @@ def test_a_class_that_carries_a_gain_is_named(made_up, bus, is_carried):
 
 
 def test_a_study_on_val_scores_the_last_epochs_weights(scenes, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr("bench.workflows.plot_of", lambda *_: None)
-    monkeypatch.setattr(counts, "as_published", counts.as_trained)
-    monkeypatch.setattr(loop.Trainer, "best_epoch", 1)
-    settings = tiny | {"epochs": 3, "max_detections": 300, "confidence": 0.001}
-    request = {"data": scenes, "seeds": 1, "settings": settings, "workspace": tmp_path, "primary_metric": "mAP"}
-    study = bench.study(["yolov5n"], base="yolov5n", **request)
-    (result,) = study.all_runs
-    assert "--primary-metric mAP" in study.stored.command and result.primary.metric == "mAP"
+    used = []
 
-    folder = tmp_path / "runs" / result.key
-    (folder / LAST_WEIGHTS).replace(folder / "weights.safetensors")
-    next(folder.glob("detections-*")).unlink()
-    last = bench.evaluate(folder, scenes, workspace=tmp_path).scores["aitod"]
-    expected = np.mean([last.by_class[name]["AP"] for name in result.primary.by_class])
-    assert (
-        result.primary.score == pytest.approx(expected, abs=1e-7) and last.figures["AP"] != result.scores["aitod"]["AP"]
-    )
+    def perfect(truth, model, *_):
+        used.append(model.state_dict())
+        return Detections(truth.boxes.image, truth.boxes.label, truth.boxes.xywh, np.ones(len(truth.boxes)))
+
+    monkeypatch.setattr("bench.workflows.plot_of", lambda *_: None)
+    monkeypatch.setattr("bench.studies.measuring.detections_on", perfect)
+    monkeypatch.setattr(loop.Trainer, "best_epoch", 1)
+    request = {"seeds": 1, "settings": tiny | {"epochs": 2}, "workspace": tmp_path, "primary_metric": "mAP"}
+    study = bench.study(["yolov5n"], scenes, "yolov5n", **request)
+    (result,) = study.all_runs
+    assert study.stored.command.endswith("--primary-metric mAP")
+    assert (result.primary.metric, result.primary.score) == ("mAP", 1) and result.scores["aitod"]["AP"] < 0.5
+
+    def were_used(file):
+        kept = weights.read(tmp_path / "runs" / result.key / file)
+        return all(torch.equal(used[0][name], tensor) for name, tensor in kept.items())
+
+    assert were_used(LAST_WEIGHTS) and not were_used("weights.safetensors")
