@@ -133,12 +133,16 @@ def _best_rows(at: Grid, rows: list[str], name: str) -> list[str]:
 def _about(row: RowResults) -> str:
     if row.model:
         return "+".join(row.changes) or "baseline"
+    if row.function:
+        return row.function
     return "attached" if row.runs else "competitor"
 
 
 def _counts(study: Study, layout: StudyTable, at: Grid, metrics: list[str]) -> Panel:
     costs = {label: cost for label in layout.rows if (cost := study.rows[label].cost)}
     first = next(iter(costs))
+    # A cost that was stated at another scale has a place among those of the scored models.
+    rows = [label for label in layout.rows if label in costs or study.rows[label].trained_cost]
     trained = study.rows[first].trained_cost
     title = f"Cost at the paper's own scale: {study.stored.base}, {_scale(study, layout, costs[first])}."
     headings = {name: metric_named(name).heading for name in metrics}
@@ -146,9 +150,9 @@ def _counts(study: Study, layout: StudyTable, at: Grid, metrics: list[str]) -> P
         return _grid(title, study, layout, at, list(costs), headings)
 
     title += f" The last two columns are the models that were scored: {_scale(study, layout, trained)}."
-    panel = _grid(title, study, layout, at, list(costs), headings)
+    panel = _grid(title, study, layout, at, rows, headings)
     panel.header.extend(["Scored: params (M)", "GFLOPs"])
-    for texts, label in zip(panel.rows, costs, strict=True):
+    for texts, label in zip(panel.rows, rows, strict=True):
         for key in ("params", "gflops"):
             count = getattr(study.rows[label].trained_cost, key, None)
             texts.append("" if count is None else f"{count / metric_named(key).unit:.3f}")

@@ -18,7 +18,7 @@ from bench.studies.comparability import departures, is_for_other_data, shown_tab
 from bench.studies.findings import Findings
 from bench.studies.intervals import ENOUGH_SEEDS
 from bench.studies.results import Study, best_of, studies_in
-from bench.studies.results_format import StudyTable
+from bench.studies.results_format import RowResults, StudyTable
 from bench.studies.values import protocol_of
 from bench.workspace import Location
 
@@ -144,15 +144,9 @@ def _notes(findings: Findings, layout: StudyTable, found: list[Cell], protocol: 
     data = study.stored.data
     if not data:
         return []
-    notes = []
     rows = {label: study.rows[label] for label in layout.rows}
     runs = [run for row in rows.values() for run in row.runs]
-    if absent := [label for label, row in rows.items() if row.model and not row.runs]:
-        notes.append(f"Not run: {', '.join(absent)}.")
-    if any(not row.model and not row.runs for row in rows.values()):
-        notes.append(
-            "A competitor is measured once you give its predictions to 'bench reproduce' with --attach ROW=FILE."
-        )
+    notes = _row_notes(rows)
     if data.other_version:
         notes.append(data.other_version)
     notes += [*caveats.leak_check(study), *caveats.of_rows(study, rows, protocol)]
@@ -166,6 +160,25 @@ def _notes(findings: Findings, layout: StudyTable, found: list[Cell], protocol: 
     if study.is_a_papers and any(cell.claim for cell in found):
         derived = "; * marks one that we derived from two" if layout.derived else ""
         notes.append(f"A paper's cell is empty where its text gives no number{derived}.")
+    return notes
+
+
+def _row_notes(rows: dict[str, RowResults]) -> list[str]:
+    notes = []
+    without_runs = [label for label, row in rows.items() if not row.runs]
+    if absent := [label for label in without_runs if rows[label].model or rows[label].function]:
+        notes.append(f"Not run: {', '.join(absent)}.")
+    if unfilled := [label for label in without_runs if label not in absent]:
+        notes.append(
+            f"No result yet for {', '.join(unfilled)}. To fill such a row, give 'bench reproduce' its predictions with "
+            "--attach ROW=FILE, or give it a model file or a training function under 'rows' in paper.yaml."
+        )
+    if foreign := [label for label, row in rows.items() if row.function and row.runs]:
+        notes.append(
+            f"Trained in another framework, by a function that may follow only part of the recipe: {listed(foreign)}."
+        )
+    if stated := [label for label, row in rows.items() if row.stated_cost]:
+        notes.append(f"Costs that were stated, and not counted by bench: {listed(stated)}.")
     return notes
 
 

@@ -1,5 +1,7 @@
 """Curves by epoch. A line is the mean over seeds, and its band spans them."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +15,8 @@ CURVES = {
     "box": "Box loss",
     "objectness": "Objectness loss",
     "class": "Class loss",
+    "dfl": "Distribution focal loss",
+    "l1": "L1 loss",
     "P": "Precision, %",
     "R": "Recall, %",
     "AP50": "mAP50, %",
@@ -92,9 +96,14 @@ def map50(study: Study, name: str) -> Figure:
 
 def curves(study: Study, name: str) -> Figure:
     labels, caption = _labels(study, name)
-    figure = study_figure(study, name, f" Losses are in training.{ON_VAL}{caption}", 8, 5.4)
-    for axes, (term, title) in zip(figure.subplots(2, 3).flat, CURVES.items(), strict=True):
+    recorded = {term for row in labels for term in study.runs(row)[0].history[0]}
+    terms = [term for term in CURVES if term in recorded]  # each family has loss terms of its own
+    lines = max(1, math.ceil(len(terms) / 3))
+    figure = study_figure(study, name, f" Losses are in training.{ON_VAL}{caption}", 8, 1 + 2.2 * lines)
+    for place, term in enumerate(terms, start=1):
+        axes = figure.add_subplot(lines, 3, place)
         _draw(axes, study, labels, term)
-        axes.set_title(title)
-    _legend(figure.axes[0])
+        axes.set_title(CURVES[term])
+    if terms:
+        _legend(figure.axes[0])
     return figure

@@ -127,8 +127,13 @@ class _Judge:
         return replace(cell, verdict=verdict)
 
     def _without_result(self, metric: Metric, rows: list[str]) -> Verdict:
-        if not metric.is_score and any(not self.study.rows[row].model for row in rows):
-            return Verdict("not run", "a competitor's predictions do not tell its cost")
+        foreign = [label for label in rows if not self.study.rows[label].model]
+        if foreign and metric.source == "latency":
+            return Verdict("not run", "bench cannot time another framework's model")
+        if foreign and metric.source == "cost":
+            if getattr(self.study.rows[foreign[0]].trained_cost, metric.key, None):
+                return Verdict("not run", f"the cost of {foreign[0]} was stated at another scale than the paper's")
+            return Verdict("not run", f"the cost of {foreign[0]} is not stated; give it with --cost")
         if not metric.is_score or not all(map(self.study.runs, rows)):
             return Verdict("not run", f"no result yet for {listed(rows)}")
         if not metric.key:  # every class of the paper's data

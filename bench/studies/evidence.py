@@ -106,9 +106,14 @@ class Evidence:
             doubts.append("the splits leak")
         if stale := [row for row in rows if study.is_stale(row)]:
             doubts.append(f"the result of {listed(stale)} is stale")
-        if foreign := [row for row in rows if not study.runs(row)[0].history]:
+        if foreign := [row for row in rows if self._may_have_chosen_here(row)]:
             doubts.append(f"the checkpoint of {listed(foreign)} may have been chosen on the scored images")
         return doubts
+
+    def _may_have_chosen_here(self, row: str) -> bool:
+        """Another framework does not tell how it chose. A function would use val, and an attached file anything."""
+        run = self.study.runs(row)[0]
+        return not run.history and (run.key is None or self.is_of_last_epoch)
 
     def notes(self) -> list[str]:
         """On how the findings were made."""
