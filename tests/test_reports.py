@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import bench
+from bench.papers.library import Library
 from bench.reporting.tables import table_names, table_of
 from bench.studies.results import Study, find_study
 
@@ -30,6 +31,23 @@ def test_on_hit_uav_p2_helps_and_mpdiou_is_not_found_to():
     found = {each["row"]: each for each in bench.table("effects", "fmcm-yolo", "hit-uav", workspace=ROOT).records}
     assert [found[change]["finding"] for change in ("p2", "mpdiou")] == ["helps", "unknown"]
     assert all("the runs had not converged" in each["sentence"] for each in found.values())
+
+
+def test_the_pages_quote_the_findings():
+    overview = (ROOT / "reports/README.md").read_text(encoding="utf-8")
+    for name in STUDIES[:2]:
+        table = table_of(Study.open(ROOT / "reports" / name), "effects")
+        assert all(f"| {row[1]}: {row[2]} ({row[3]}) |" in overview for row in table.panels[0].rows)
+    example = table_of(Study.open(ROOT / "reports" / STUDIES[0]), "effects")
+    page = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    assert "\n".join(str(example).splitlines()[4:10]) in page
+
+
+def test_every_paper_has_its_counts_and_none_that_rests_on_a_guess_differs():
+    for paper in Library.installed().papers:
+        study = Study.open(ROOT / "reports" / paper / "counts")
+        assert all(row.cost for row in study.rows.values() if row.model)
+        assert not [each for each in table_of(study, "claims").records if each["verdict"] == "differs"]
 
 
 def test_the_readme_quotes_the_results():

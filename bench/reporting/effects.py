@@ -8,6 +8,7 @@ from bench.reporting.formats import Panel, Table
 from bench.studies import caveats, sentences
 from bench.studies.cells import Cell
 from bench.studies.claims import claimed_gain
+from bench.studies.evidence import HISTORY_PROTOCOL
 from bench.studies.findings import Finding, Findings
 
 TITLE = "the effect of each change"
@@ -41,6 +42,8 @@ def effects_table(findings: Findings) -> Table:
     listed = records.of_cells(findings, "effects", protocol, rows, [cell for _, cell in found])
     for record, (finding, _) in zip(listed, found, strict=True):
         record["depends"] = finding.depends
+        if findings.evidence.is_from_history:
+            record["protocol"] = HISTORY_PROTOCOL
         record |= {key: finding.costs[key].amount if key in finding.costs else None for key in sentences.COSTS}
     return Table(caption, [_panel(findings, found)], notes, listed)
 

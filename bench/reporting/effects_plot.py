@@ -59,7 +59,7 @@ def _caption(findings: Findings, found: list[tuple[Finding, Cell]]) -> str:
     if any(cell.claim and cell.verdict.name == "not comparable" for _, cell in found):
         parts.append("The paper's claims are from other data or another recipe.")
     if depending := [finding.subject for finding, _ in found if finding.depends]:
-        parts.append(f"These effects depend on the other changes: {', '.join(depending)}.")
+        parts.append(f"These effects seem to depend on the other changes: {', '.join(depending)}.")
     doubts = findings.evidence.doubts(findings.effects.rows)
     parts += [f"{doubt[0].upper()}{doubt[1:]}." for doubt in doubts if "leak" not in doubt or not findings.study.leaks]
     return " ".join(parts)

@@ -16,6 +16,7 @@ from bench.studies.values import values_of
 
 # A curve is still rising if the last quarter of training added a point, or this share of its score.
 RISE, RELATIVE_RISE = 0.01, 0.05
+HISTORY_PROTOCOL = "yolov5"  # by which training scores each epoch
 
 
 class Evidence:
@@ -120,7 +121,7 @@ class Evidence:
         data = self.study.data
         notes = []
         if self.is_of_last_epoch:
-            how = ", as training scored it: on val, under the yolov5 protocol" if self.is_from_history else ""
+            how = f", as training scored it: on val, under {HISTORY_PROTOCOL}" if self.is_from_history else ""
             notes.append(
                 f"Checkpoints were chosen on {data.also_in_val:,} of the scored images, which flatters them. "
                 f"So findings use the last epoch{how}."

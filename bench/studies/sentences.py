@@ -32,7 +32,10 @@ def sentence(finding: Finding, findings: Findings) -> str:
         text += f", {_cost(finding)}"
     if finding.doubts:
         text += f"; but {_joined(finding.doubts)}"
-    return " ".join([f"{text}.", *_remarks(finding)])
+    sentences = [f"{text}.", *_remarks(finding)]
+    if finding.subject in findings.study.stored.guesses and finding.outcome != "unknown":
+        sentences.append(f"This is {finding.subject} as we read the paper.")
+    return " ".join(sentences)
 
 
 def points(score: float) -> str:
