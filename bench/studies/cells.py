@@ -89,7 +89,9 @@ class _Judge:
 
     def __init__(self, findings: Findings, table: StudyTable, protocol: str) -> None:
         self.findings, self.study, self.table, self.protocol = findings, findings.study, table, protocol
+        self.rows = table.rows
         self.departures = comparability.departures(self.study, table, protocol)
+        self.is_own_protocol = protocol == self.study.stored.protocol
         self._samples: dict[str, dict[str, Sample]] = {}
         self._row_findings: dict[str, dict[str, Finding]] = {}
 
@@ -99,10 +101,6 @@ class _Judge:
             values = {row: values_of(self.study.rows[row], metric_named(metric), self.protocol) for row in self.rows}
             self._samples[metric] = {row: Sample(each) for row, each in values.items() if each}
         return self._samples[metric]
-
-    @property
-    def rows(self) -> list[str]:
-        return self.table.rows
 
     def judged(self, cell: Cell) -> Cell:
         metric, samples = metric_named(cell.metric), self.samples(cell.metric)
@@ -143,7 +141,7 @@ class _Judge:
     def _finding(self, cell: Cell) -> Finding | None:
         """For a gain in the primary metric, and for any other gain that the paper claims."""
         is_wanted = cell.claim or cell.metric == self.study.stored.primary_metric
-        if cell.over is None or not is_wanted or self.protocol != self.study.stored.protocol:
+        if cell.over is None or not is_wanted or not self.is_own_protocol:
             return None
         if cell.over == THE_REST:
             return self.findings.over_the_best(self.rows, cell.row)
@@ -159,7 +157,7 @@ class _Judge:
         best = min if metric_named(cell.metric).is_lower_better else max
         rival = best(rivals, key=lambda row: fmean(samples[row].values))
         plain = estimate(own, list(samples[rival].values))
-        is_primary = cell.metric == self.study.stored.primary_metric
+        is_primary = self.is_own_protocol and cell.metric == self.study.stored.primary_metric
         if plain.margin is None or not (is_primary or len(rivals) > 1):
             return plain
         if is_primary and cell.finding and cell.finding.contrast and not self.findings.evidence.departs_from_tables:

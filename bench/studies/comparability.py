@@ -8,7 +8,7 @@ from bench.studies.results import Study
 from bench.studies.results_format import StudyTable
 
 SCHEDULE = ("epochs", "patience")
-OURS = ("user", "quick")  # the sources of values that replace a paper's
+AS_PUBLISHED = ("paper", "baseline", "guess", "fitted")  # the sources of the values in a paper's own recipe
 
 
 def departures(study: Study, table: StudyTable, protocol: str) -> list[str]:
@@ -30,7 +30,7 @@ def _cut_short(study: Study) -> list[str]:
         f"the schedule is cut to {key}={setting.value}"
         for key in SCHEDULE
         if (setting := stored.recipe.get(key))
-        and setting.source in OURS
+        and setting.source not in AS_PUBLISHED
         and setting.value < stored.paper_schedule.get(key, math.inf)
     ]
 
@@ -83,6 +83,6 @@ def why_speeds_differ(study: Study, rows: list[str]) -> str | None:
     sessions = {row.latency.session if row.latency else None for row in results}
     if len(sessions) > 1 or None in sessions:
         return "the rows were not timed together"
-    is_narrowed = any(study.stored.recipe[key].source in OURS for key in ("width", "depth"))
+    is_narrowed = any(study.stored.recipe[key].source not in AS_PUBLISHED for key in ("width", "depth"))
     is_resized = any(row.cost and row.trained_cost and row.cost.size != row.trained_cost.size for row in results)
     return "the timed models are not at the paper's scale" if is_narrowed or is_resized else None

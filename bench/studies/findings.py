@@ -86,7 +86,9 @@ class Findings:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.evidence = Evidence(study)
-        self.samples = {row: sample for row in study.rows if (sample := self.evidence.sample(row))}
+        # A row that scores another's runs in another way is no evidence of its own.
+        rows = [label for label, row in study.rows.items() if not row.of]
+        self.samples = {row: sample for row in rows if (sample := self.evidence.sample(row))}
 
     def of_rows(self, rows: Sequence[str], over: str) -> dict[str, Finding]:
         """Each other row against one, with intervals that hold together."""
@@ -112,10 +114,10 @@ class Findings:
 
     @cached_property
     def effects(self) -> Effects:
-        """Of each change. Competitors, sweeps and rows that only score another's runs take no part."""
+        """Of each change. Competitors and sweeps take no part."""
         stored = self.study.stored
         swept = {row for plot in stored.plots.values() if plot.sweep for row in plot.sweep.values}
-        own = [row for row in self.samples if row not in {*swept, *stored.competitors} and not stored.rows[row].of]
+        own = [row for row in self.samples if row not in {*swept, *stored.competitors}]
         repeated = [row for row in own if has_enough_seeds(self.samples[row])]
         rows = repeated if len(repeated) > 1 else own
         terms = terms_of({row: stored.rows[row] for row in rows}) if rows else []

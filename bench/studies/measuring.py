@@ -70,7 +70,7 @@ class Scorer:
         found = stored_detections(job, run, self.truth, self.device) if isinstance(job, Job) else job.detections()
         outcome = run.outcome
         result = self.of_detections(found, iou)
-        if self.is_val and isinstance(job, Job) and outcome.best_epoch != len(outcome.history):
+        if self.is_val and result.primary and isinstance(job, Job) and outcome.best_epoch != len(outcome.history):
             result.primary = self._of_last_epoch(job, run)
         return msgspec.structs.replace(
             result,
