@@ -1,5 +1,6 @@
 """The committed studies."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -48,6 +49,17 @@ def test_every_paper_has_its_counts_and_none_that_rests_on_a_guess_differs():
         study = Study.open(ROOT / "reports" / paper / "counts")
         assert all(row.cost for row in study.rows.values() if row.model)
         assert not [each for each in table_of(study, "claims").records if each["verdict"] == "differs"]
+
+
+def test_the_report_opens_with_the_users_own_findings(tmp_path, monkeypatch):
+    monkeypatch.setattr("bench.reporting.report._figures", lambda study: [])
+    results = json.loads((ROOT / "reports" / STUDIES[2] / "results.json").read_text(encoding="utf-8"))
+    for paper, year in (("study", "2027"), ("mine", "2020")):
+        (folder := tmp_path / "reports" / paper / "one").mkdir(parents=True)
+        (folder / "results.json").write_text(json.dumps(results | {"paper": paper, "written": year}))
+    page = bench.report(tmp_path).read_text(encoding="utf-8")
+    places = [page.index(text) for text in ("mine, on hit-uav", "yolov5-rs beats", "study, on hit-uav", "<table")]
+    assert places == sorted(places)
 
 
 def test_the_readme_quotes_the_results():

@@ -8,7 +8,7 @@ import jinja2
 
 from bench.errors import InputError
 from bench.files import write_json, write_text
-from bench.papers.library import Library
+from bench.papers.library import STUDY, Library
 from bench.papers.metrics import METRICS
 from bench.progress import note
 from bench.reporting import panels
@@ -68,9 +68,8 @@ def report(workspace: Location = ".") -> Path:
     if path.exists() and TITLE not in path.read_bytes():
         raise InputError(f"{path} exists, and is not bench's report. Move it away, or give another --workspace.")
 
-    # The user's own come first: those that no published paper stands behind.
     everything.sort(key=lambda study: study.stored.written, reverse=True)
-    names = dict.fromkeys(study.stored.paper for study in sorted(everything, key=lambda study: study.is_a_papers))
+    names = dict.fromkeys(study.stored.paper for study in sorted(everything, key=_place))
     sections = [_paper(name, library, [each for each in everything if each.stored.paper == name]) for name in names]
     without_results = [name for name in library.papers if name not in names]
 
@@ -81,6 +80,11 @@ def report(workspace: Location = ".") -> Path:
     keep_out_of_git(path.parent, f"/{path.name}")  # it shows some of the data's images
     write_text(path, template.render(papers=sections, without_results=without_results, verdicts=VERDICTS))
     return path
+
+
+def _place(study: Study) -> tuple[bool, bool]:
+    """The user's own papers come first, and bare counts last."""
+    return not study.all_runs, study.is_a_papers or study.stored.paper == STUDY
 
 
 def _paper(name: str, library: Library, studies: list[Study]) -> PaperSection:
