@@ -1,6 +1,6 @@
 """How often findings and verdicts are wrong, in seeded simulations of FMCM-YOLO's ten rows with three seeds.
 
-    python benchmarks/findings.py [--trials 10000] [--scene-trials 1000]
+    python benchmarks/findings.py [--trials 4000] [--scene-trials 500]
 
 Each trial makes up a study's results, and bench judges them as it would real ones. Gains are in deviations: the
 standard deviation of one row's score between seeds.
@@ -170,11 +170,12 @@ def rate(trial, trials):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=10000)
-    parser.add_argument("--scene-trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--scene-trials", type=int, default=500, help="fewer for over 12 sequences")
     given = parser.parse_args()
     for name, trial in ON_SEEDS.items():
         print(f"{rate(trial, given.trials):6.1%}  {name}", flush=True)
-    for count in (5, 12, 60):
-        both, seeds, compared = rate(lambda rng, count=count: intervals_hold(rng, count), given.scene_trials)
+    for count in (5, 12, 40):
+        trials = given.scene_trials * 12 // max(12, count)
+        both, seeds, compared = rate(lambda rng, count=count: intervals_hold(rng, count), trials)
         print(f"{count} sequences: findings hold in {both:.1%} (seeds alone {seeds:.1%}), compare in {compared:.1%}")

@@ -63,7 +63,17 @@ def _panel(findings: Findings, found: list[tuple[Finding, Cell]]) -> Panel:
     if "Paper" in columns:
         columns["Verdict"] = [(cell.claim and cell.verdict.name) or "" for _, cell in found]
     title = f"In points of {findings.evidence.measure}. Costs are those of the scored models."
-    return Panel(title, list(columns), [list(row) for row in zip(*columns.values(), strict=True)], numeric)
+    return Panel(
+        " ".join([title, *note_on_rows(found)]),
+        list(columns),
+        [list(row) for row in zip(*columns.values(), strict=True)],
+        numeric,
+    )
+
+
+def note_on_rows(found: list[tuple[Finding, Cell]]) -> list[str]:
+    baselines = {finding.over for finding, _ in found if finding.over}
+    return [f"The gain of a whole model is over {baseline}." for baseline in baselines]
 
 
 def _interval(finding: Finding) -> str:

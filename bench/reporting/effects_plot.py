@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bench.papers.paper import DIRECTIONS
-from bench.reporting.effects import effect_cells
+from bench.reporting.effects import effect_cells, note_on_rows
 from bench.reporting.figures import COLOURS, plain, shortened, study_figure
 from bench.studies import sentences
 from bench.studies.cells import Cell
@@ -48,7 +48,7 @@ def effects(study: Study, name: str) -> Figure:
 
 
 def _caption(findings: Findings, found: list[tuple[Finding, Cell]]) -> str:
-    parts = [""]
+    parts = ["", *note_on_rows(found)]
     if any(finding.contrast for finding, _ in found):
         parts.append(f"Bars are 95% intervals that hold together, and cover {findings.evidence.coverage}.")
     else:
