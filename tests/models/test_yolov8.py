@@ -86,8 +86,10 @@ def assigned_one_by_one(levels, targets, image):
     return found
 
 
-@given(seed=st.integers(0, 2**31), count=st.integers(1, 30), at_once=st.sampled_from([100, 2**17]))
-def test_crowded_boxes_are_assigned_by_the_rules(seed, count, at_once):
+@given(
+    seed=st.integers(0, 2**31), count=st.integers(1, 30), at_once=st.sampled_from([100, 2**17]), is_static=st.booleans()
+)
+def test_crowded_boxes_are_assigned_by_the_rules(seed, count, at_once, is_static):
     torch.manual_seed(seed)
     lean = torch.cat([-torch.arange(16.0).repeat(4), torch.zeros(3)])
     levels = levels_of(lambda side: torch.randn(2, side, side, 1, 67) + lean, 64)
@@ -95,6 +97,7 @@ def test_crowded_boxes_are_assigned_by_the_rules(seed, count, at_once):
     targets = torch.cat([*whole, 64 * torch.rand(count, 2), 3 + 40 * torch.rand(count, 2)], dim=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(assigning, "PAIRS_AT_ONCE_ON_CPU", at_once)
+        patch.setattr(assigning, "is_in_torch_dispatch_mode", lambda: is_static)
         assigned = task_aligned(levels, torch.cat([targets, torch.zeros(5, 6)]), LossSettings())
 
     found = [{}, {}]
@@ -143,3 +146,8 @@ def test_the_papers_changes_fit_and_every_weight_learns(base, changes):
 def test_a_head_with_anchors_is_refused():
     with pytest.raises(InputError, match="decoupled already"):
         bench.build_model("yolov8n+decoupled-head")
+
+
+def test_a_batch_without_boxes_trains_the_classes_alone():
+    loss = bench.build_model("yolov8n", 2, width=0.125).loss(torch.rand(2, 3, 64, 64), torch.zeros(128, 6))
+    assert loss.terms["box"] == loss.terms["dfl"] == 0 < loss.terms["class"]
