@@ -77,6 +77,8 @@ CUresult cuDeviceGetCount(int *count) { *count = 1; return 0; }
 CUresult cuDriverGetVersion(int *version) { *version = driver_version(); return 0; }
 CUresult cuCtxGetCurrent(CUcontext *context) { *context = (void *)8; return 0; }
 CUresult cuCtxGetDevice(CUdevice *device) { *device = 0; return 0; }
+// NVRTC asks for private tables, and does without them if it is refused.
+CUresult cuGetExportTable(const void **table, const CUuuid *id) { return CUDA_ERROR_NOT_SUPPORTED; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) { *is_active = 1; return 0; }
 
 // Streams, events and capture

@@ -58,4 +58,5 @@ if __name__ == "__main__":
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     # What is compiled and tuned here must never be taken for a real card's.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(library.parent / "inductor"))
+    os.environ["TRANSFORMERS_DISABLE_TORCH_CHECK"] = "1"  # it would read a sum back, and find 0
     os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
