@@ -17,8 +17,6 @@ from bench.models.registry import BUILT_IN, Registry, as_trained, parts_of
 from bench.models.settings import LossSettings
 
 NOT_IN_TRAINING = ("predict", "feature_maps_and_scores")
-# A fingerprint takes these for plain values, but their methods decide widths and repeats.
-SCALES_A_FILE = ("bench.models.model_files.design:FileDesign", "bench.models.model_files.reading:Architecture")
 
 
 @dataclass(frozen=True)
@@ -79,9 +77,8 @@ class Blueprint:
     def trained_code(self) -> Fingerprint:
         trained = self.for_training()
         slots = {name: value for name, value in vars(trained.design).items() if name != "nms_overlap"}
-        return fingerprint_of(
-            [resolve_name(self.design.detector), slots, self.options], trained._roots, NOT_IN_TRAINING
-        )
+        classes = [resolve_name(self.design.detector), type(self.design)]
+        return fingerprint_of([classes, slots, self.options], trained._roots, NOT_IN_TRAINING)
 
     @property
     def training_code(self) -> str:
@@ -105,4 +102,4 @@ class Blueprint:
         if self.file is None:
             return self.paper_changes
         modules = self.registry.files.modules_of(self.file)
-        return [*self.paper_changes, *SCALES_A_FILE, *(module.code for module in modules.values())]
+        return [*self.paper_changes, *(module.code for module in modules.values())]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from bench.errors import TrainingError
 from bench.models.design import Design
 from bench.models.detector import Detector, Loss, MissingPackage, require_numbers
 from bench.models.imagenet import Standardise, scaled
@@ -109,7 +110,12 @@ class RtDetr(Detector):
         for index in range(len(images)):
             own = targets[targets[:, 0] == index]
             labels.append({"class_labels": own[:, 1].long(), "boxes": own[:, 2:] / _frame(images)})
-        outputs = self._run(images, labels)
+        try:
+            outputs = self._run(images, labels)
+        except ValueError as error:
+            if "(corner) format" not in str(error):  # which is how its matcher refuses NaN
+                raise
+            raise TrainingError("RT-DETR's boxes became NaN. Try a lower --set lr.") from None
         # The last layer's terms. The total has those of the other layers and of the denoising queries too.
         names = {"box": "loss_giou", "l1": "loss_bbox", "class": "loss_vfl"}
         return Loss(outputs.loss, {ours: outputs.loss_dict[theirs].detach() for ours, theirs in names.items()})

@@ -239,3 +239,15 @@ def test_a_key_reaches_benchs_own_loss_and_not_its_nms():
     reached = {name for module in reach.modules.values() for each in module.reached for name in each.binds}
     assert {"YoloLoss", "by_anchor_ratio", "ciou", "Conv", "SPPF", "fit"} <= reached
     assert not {"suppress", "siou", "Focus", "rfla", "BiFpn"} & reached
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("yolov5n", b"* self.width / 8", b"* self.width / 4"), ("yolov8n", b"32 * 2**", b"16 * 2**")],
+)
+def test_the_methods_of_a_design_are_in_the_key(name, old, new, monkeypatch):
+    before = blueprint_of(name, Library.installed())
+    keys = before.training_code, before.prediction_code
+    monkeypatch.setattr("bench.models.fingerprint._as_loaded", lambda _, file: file.read_bytes().replace(old, new))
+    after = blueprint_of(name, Library.installed())
+    assert after.training_code != keys[0] and after.prediction_code != keys[1]

@@ -50,3 +50,9 @@ def test_without_transformers_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(rt_detr, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install transformers"):
         rt_detr.RtDetr(rt_detr.RT_DETR, 1, LossSettings(), 64)
+
+
+def test_a_run_that_diverges_says_so():
+    model = bench.build_model("rt-detr", 2, width=0.125, depth=0.33).train()
+    with pytest.raises(bench.TrainingError, match="became NaN"):
+        model.loss(torch.full((2, 3, 64, 64), torch.nan), torch.tensor([[1, 1, 30, 20, 12, 9.0]]))

@@ -89,7 +89,7 @@ def _describe(value: Any, roots: set[str]) -> Any:
         cells = getattr(code, "__closure__", None) or ()
         return [code.__qualname__, describe([cell.cell_contents for cell in cells if cell.cell_contents is not code])]
     if is_dataclass(value):
-        return describe(vars(value))
+        return describe([type(value), vars(value)])
     if _is_library(type(value).__module__):
         return repr(value)
     return describe([type(value), getattr(value, "__dict__", None)])
