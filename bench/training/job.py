@@ -1,35 +1,30 @@
 """A run to be: what decides its weights, and how they are made."""
 
 import math
-import platform
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cached_property, partial
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 
 from bench.data.dataset import Dataset
 from bench.data.pixels.cache import cached
-from bench.data.pixels.images import stated_conversion
 from bench.errors import InputError
-from bench.files import digest, partial_files, write_json, write_text
+from bench.files import digest, write_json, write_text
 from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
 from bench.papers.building import blueprint_under
 from bench.papers.library import Library
-from bench.progress import logged, note
+from bench.progress import note
 from bench.training import memory, runs, weights
+from bench.training.attempts import attempt, claimed, environment_of, started_now
 from bench.training.augmentation.mosaic import THINNEST, Labels
 from bench.training.batches import ANCHOR_STREAM, Batches
-from bench.training.devices import hardware
 from bench.training.loop import Trainer
 from bench.training.recipe import Recipe
-from bench.training.record import FORMAT, Code, Environment, Finished, Identity, Outset, Started, TrainingData
+from bench.training.record import Code, Finished, Identity, Outset, Started
 from bench.training.runs import Run
 from bench.training.speedups import Speedups
 from bench.training.speedups.proofs import verify_speedups
@@ -37,6 +32,7 @@ from bench.training.speedups.python_state import seed_everything
 from bench.training.weights import start
 from bench.workspace import Workspace
 
+PACKAGES = ("bench", "torch", "numpy", "pillow", "scipy")  # whose versions a run records
 LAST_WEIGHTS = "last.safetensors"  # kept if they are not the best, as a finding needs weights that val did not choose
 
 
@@ -107,23 +103,11 @@ class Job:
         """The finished run, trained now unless it already is."""
         if run := self.finished():
             return run
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / runs.LOCK)
-        try:
-            lock.acquire(timeout=0.5)  # a listing holds it for a moment
-        except Timeout:
-            note(f"{title}: another command is training this run. Waiting for it.")
-            lock.acquire()
-        try:
+        with claimed(self.folder, title):
             if run := self.finished():
                 return run
-            runs.note_damage(self.folder)
-            for left_over in (self.folder / runs.FAILED, *partial_files(self.folder)):
-                left_over.unlink(missing_ok=True)
-            with runs.failure_kept(self.folder), logged(self.folder / runs.LOG):
+            with attempt(self.folder):
                 return self._train(device, title)
-        finally:
-            lock.release()
 
     def _train(self, device: torch.device, title: str) -> Run:
         folder = self.folder
@@ -134,7 +118,7 @@ class Job:
         finished = Finished(
             **msgspec.structs.asdict(started),
             **msgspec.structs.asdict(outset),
-            environment=_environment(trainer),
+            environment=environment_of(trainer.speedups.device, PACKAGES, trainer.tuning.to_json()),
             best_epoch=trainer.best_epoch,
             history=trainer.history,
         )
@@ -148,24 +132,12 @@ class Job:
         return Run.open(folder, self.library)
 
     def _record(self) -> Started:
-        dataset = self.dataset
-        conversion = stated_conversion(dataset.images)
-        notices = [str(notice) for notice in dataset.notices]
         blueprint = self.blueprint
-        return Started(
-            format=FORMAT,
-            model=blueprint.name,
-            classes=list(dataset.classes),
-            data=TrainingData(dataset.name, dataset.fingerprints, notices, conversion and conversion.to_json()),
-            seed=self.seed,
-            identity=self.identity,
-            recipe=self.recipe.settings(),
-            code=Code.of(
-                blueprint.trained_code.sources, blueprint.paper_changes, self.library, model_file=blueprint.file_digest
-            ),
-            model_file=blueprint.file.source if blueprint.file else None,
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-        )
+        sources = blueprint.trained_code.sources
+        code = Code.of(sources, blueprint.paper_changes, self.library, model_file=blueprint.file_digest)
+        started = started_now(blueprint.name, self.dataset, self.identity, self.recipe, code)
+        started.model_file = blueprint.file.source if blueprint.file else None
+        return started
 
     def _fitted(self, device: torch.device, title: str) -> tuple[Trainer, Outset]:
         """Whenever a speed-up fails, a new trainer goes on from the last checkpoint without it."""
@@ -245,13 +217,3 @@ def _too_small(labels: Labels, size: int, name: str) -> str | None:
     if len(lost) == len(sides):
         raise InputError(f"{name}: {sentence}")
     return sentence
-
-
-def _environment(trainer: Trainer) -> Environment:
-    return Environment(
-        python=platform.python_version(),
-        system=platform.platform(),
-        hardware=hardware(trainer.speedups.device),
-        packages={name: version(name) for name in ("bench", "torch", "numpy", "pillow", "scipy")},
-        speedups=trainer.tuning.to_json(),
-    )
