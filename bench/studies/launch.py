@@ -126,7 +126,8 @@ def _here(pending: dict[str, Job]) -> set[str]:
     left = dict(pending)
     for _ in track(pending, "Runs", len(pending)):
         # One that another command is training comes last, so that the two share the work.
-        title = next((title for title, job in left.items() if not runs.is_running(job.folder)), next(iter(left)))
+        free = (title for title, job in left.items() if not runs.is_running(job.folder))
+        title = next(free, next(iter(left)))
         try:
             left.pop(title).run(torch.device("cpu"), title)
         except Exception as error:  # a user's block may raise anything
@@ -138,7 +139,10 @@ def _here(pending: dict[str, Job]) -> set[str]:
 
 def _tasks(plan: StudyPlan, pending: Pending, device: str) -> list[Task]:
     # As text, a relative path could be taken for the name of a dataset.
-    data = str(plan.location.expanduser().absolute() if isinstance(plan.location, Path) else plan.location)
+    location = plan.location
+    if isinstance(location, Path):
+        location = location.expanduser().absolute()
+    data = str(location)
     split = plan.truth.splits[0]
     root = str(plan.workspace.root)
     tasks = []

@@ -33,20 +33,26 @@ def store(folder: Path, dataset: Dataset, scorer: Scorer, explained: list[Job]) 
         arrays["label"] = dataset.boxes.label.astype(np.int16)
         arrays["size"] = dataset.boxes.xywh[:, 2:].astype(np.float32)
         arrays["image_area"] = dataset.image_sizes.prod(axis=1)[dataset.boxes.image]
-    for index in {index for indices in scorer.shown.values() for index in indices}:
+    shown = {index for indices in scorer.shown.values() for index in indices}
+    for index in shown:
         image = truth.images[index]
         own = truth.boxes[truth.boxes.image == index]
         arrays[f"truth.{index}"] = np.column_stack([own.xywh, own.hidden])
         if f"picture.{index}" not in arrays:
-            (arrays[f"picture.{index}"],) = resized(
-                [image], min(LONGEST_SIDE, max(image.width, image.height)), smooth=True
-            )
+            side = min(LONGEST_SIDE, max(image.width, image.height))
+            (arrays[f"picture.{index}"],) = resized([image], side, smooth=True)
     for job in explained:
         wanted = [index for index in scorer.shown["detections"] if f"heat.{job.key}.{index}" not in arrays]
         arrays |= _heat_maps(job, truth, wanted)
-    if not all(name in before and np.array_equal(each, before[name], equal_nan=True) for name, each in arrays.items()):
+    if not _are_equal(arrays, before):
         with atomic(folder / ARRAYS) as partial:
             np.savez_compressed(partial, allow_pickle=False, **arrays)
+
+
+def _are_equal(arrays: dict[str, np.ndarray], others: dict[str, np.ndarray]) -> bool:
+    if arrays.keys() != others.keys():
+        return False
+    return all(np.array_equal(array, others[name], equal_nan=True) for name, array in arrays.items())
 
 
 def _heat_maps(job: Job, truth: Dataset, indices: list[int]) -> dict[str, np.ndarray]:
@@ -76,13 +82,18 @@ def grad_cam(model: Detector, picture: np.ndarray) -> np.ndarray:
     """
     images = letterboxed_input(model, picture)
     maps, scores = model.feature_maps_and_scores(images)
-    gradients = torch.autograd.grad(scores.flatten().topk(min(EXPLAINED_SCORES, scores.numel())).values.sum(), maps)
+    top_scores = scores.flatten().topk(min(EXPLAINED_SCORES, scores.numel())).values
+    gradients = torch.autograd.grad(top_scores.sum(), maps)
     levels = []
     for gradient, feature_map in zip(gradients, maps, strict=True):
         channel_weights = gradient.mean(dim=(2, 3), keepdim=True)
         level = (channel_weights * feature_map).sum(dim=1, keepdim=True).relu()
         levels.append(interpolate(level, images.shape[2:], mode="bilinear"))
     heat = torch.stack(levels).sum(dim=0)[0, 0].detach()
-    top, left = ((framed - own) // 2 for framed, own in zip(heat.shape, picture.shape[:2], strict=True))
-    heat = heat[top : top + picture.shape[0], left : left + picture.shape[1]]
+
+    # Without the letterbox's padding.
+    height, width = picture.shape[:2]
+    top = (heat.shape[0] - height) // 2
+    left = (heat.shape[1] - width) // 2
+    heat = heat[top : top + height, left : left + width]
     return (255 * heat / heat.max().clamp(min=1e-30)).round().byte().numpy()

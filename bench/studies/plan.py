@@ -126,13 +126,14 @@ class StudyPlan:
             return "counts"
         if self.quick and not self.settings:
             return "quick"
-        stem = "quick" if self.quick else re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
+        data_name = re.sub(r"[^a-z0-9]+", "-", self.dataset.name.lower()).strip("-")[:40]
+        stem = "quick" if self.quick else data_name or "data"
         # The base's recipe, and each other that a row has. So a new row, sweep or competitor makes no new study.
         rows = [label for label, row in self.paper.rows.items() if row.model and not (row.swept or row.is_competitor)]
         recipes = [self.recipe, *map(self.recipe_of, rows)]
         values = sorted({digest(each.departures(each.values().keys() - {"compile"})) for each in recipes})
         models = msgspec.to_builtins(self.paper.file.rows) if self.paper.name == STUDY else None
-        return f"{stem or 'data'}-{digest([self.dataset.fingerprints, values, models])[:6]}"
+        return f"{stem}-{digest([self.dataset.fingerprints, values, models])[:6]}"
 
     @property
     def folder(self) -> Path:
@@ -199,16 +200,22 @@ class StudyPlan:
             reasons.append(f"the data is another version of {wanted}")
         if self.dataset.notice(HELD_OUT):
             reasons.append("its val split was held out of the training images by bench")
+        if changed := self._changed_values():
+            reasons.append(f"the recipe has {', '.join(changed)}")
+        return reasons
+
+    def _changed_values(self) -> list[str]:
+        """Of those that the paper states, each as KEY=VALUE."""
         published = self.paper_recipe()
-        ours, theirs = self.recipe.values(), published.values()
+        ours = self.recipe.values()
+        theirs = published.values()
         if ours["weights"] != start.SCRATCH:  # the user's copy may have any name
             ours["weights"] = theirs["weights"]
         origins = published.origins
         stated = [key for key, origin in origins.items() if origin.source == "paper"]
         if self.paper.states_the_defaults:
             stated += [key for key in self.recipe.keys_deciding_weights() if key not in origins]
-        changed = [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
-        return [*reasons, f"the recipe has {', '.join(changed)}"] if changed else reasons
+        return [f"{key}={ours[key]}" for key in ("width", "depth", *stated) if ours[key] != theirs[key]]
 
 
 def how_to_get(paper: Paper, name: str, workspace: Workspace) -> str | None:
@@ -256,8 +263,11 @@ def plan_studies(
         dataset = None if source is None else load_for_training(source, workspace)
         plan = StudyPlan(paper, source, dataset, (), seeds, quick, settings, place, library, function_code)
         wanted = set(_rows_shown(plan) or trainable)
-        if rows:  # on the paper's other sets, only those of them that it shows there
-            wanted = wanted & set(rows) if plans else set(rows)
+        is_main = not plans
+        if rows and is_main:
+            wanted = set(rows)
+        elif rows:  # on the paper's other sets, only those of them that it shows there
+            wanted &= set(rows)
         if wanted:
             plans.append(replace(plan, rows=tuple(row for row in trainable if row in wanted)))
     return plans

@@ -62,7 +62,8 @@ def run(tasks: list[Task], options: Mapping[str, Any], workspace: Workspace) -> 
     except _SqueueError as error:
         raise InputError(f"{error}. Nothing was submitted, since some of the runs may be queued already.") from None
 
-    job_ids = {task.key: job_id for task in tasks if (job_id := _last_job_id(task)) in queued}
+    last_job_ids = {task.key: _last_job_id(task) for task in tasks}
+    job_ids = {key: job_id for key, job_id in last_job_ids.items() if job_id in queued}
     new = [task for task in tasks if task.key not in job_ids]
     if new:
         for task in new:

@@ -150,13 +150,13 @@ def find_run(name: Location, workspace: Location = ".") -> Run:
     """The finished run with this folder, model or row name, or start of a key. One that is stale comes last."""
     matches = _matching(str(name), workspace)
     finished = [run for run in matches if run.is_finished]
-    finished = [run for run in finished if run.is_current] or finished
+    if current := [run for run in finished if run.is_current]:
+        finished = current
     if len(finished) == 1:
         return finished[0]
     if finished:
-        raise InputError(
-            "\n  ".join([f"{len(finished)} runs fit {str(name)!r}. Name one by its key:", *map(str, finished)])
-        )
+        heading = f"{len(finished)} runs fit {str(name)!r}. Name one by its key:"
+        raise InputError("\n  ".join([heading, *map(str, finished)]))
     if matches:
         raise InputError(f"The run {matches[0]} is not finished. Repeat the command that started it.")
     raise InputError(
@@ -256,7 +256,9 @@ def mark_failed(folder: Path, cause: str) -> None:
 
 def failure(folder: Path) -> str:
     cause = read_text(folder / FAILED).rstrip(".") if (folder / FAILED).exists() else ""
-    return f"{cause or 'it stopped, and could not write why. The disk may be full'}. Its log is {folder / LOG}"
+    if not cause:
+        cause = "it stopped, and could not write why. The disk may be full"
+    return f"{cause}. Its log is {folder / LOG}"
 
 
 @contextmanager

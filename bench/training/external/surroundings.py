@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.errors import TrainingError
 
+REQUEUED = -1  # the status with which submitit leaves a job that Slurm will start again
 MOST_FRAMES = 5  # of the user's own, in a failure's message
 
 
@@ -21,11 +22,13 @@ def for_a_framework(work: Path, log: Path, paper_folder: Path) -> Iterator[None]
     with _output_in(log), chdir(work):
         try:
             yield
-        except Exception as error:
+        except (Exception, SystemExit) as error:
+            if isinstance(error, SystemExit) and error.code == REQUEUED:
+                raise
             raise TrainingError(_with_own_frames(error, paper_folder)) from error
 
 
-def _with_own_frames(error: Exception, folder: Path) -> str:
+def _with_own_frames(error: BaseException, folder: Path) -> str:
     frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).is_relative_to(folder)]
     lines = [f"{each.filename}, line {each.lineno}, in {each.name}: {each.line}" for each in frames[-MOST_FRAMES:]]
     return "\n    ".join([*lines, f"{type(error).__name__}: {error}"])
