@@ -3,6 +3,8 @@
 import json
 import os
 import pickle
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -61,6 +63,21 @@ def boxes_on(image, job):
 
 def unused():
     return 1
+"""
+UNDER_SUBMITIT = """
+import multiprocessing, os, signal, sys
+from pathlib import Path
+
+from bench.training.external.surroundings import for_a_framework
+
+signal.signal(signal.SIGTERM, lambda *_: None)
+here = Path(__file__).parent
+with for_a_framework(here, here / "log.txt", here):
+    child = multiprocessing.Process(target=lambda: os.kill(os.getpid(), signal.SIGTERM))
+    child.start()
+    child.join()
+    print(child.exitcode)
+    sys.exit("bad flag")
 """
 
 
@@ -191,6 +208,14 @@ def test_the_task_that_slurm_gets_finds_the_planned_run(root, scenes):
     job = plan.any_job("Theirs", 2)
     (task,) = pickle.loads(pickle.dumps(launch._tasks(plan, {"title": job}, "cpu")))
     assert task._job(plan.dataset).key == job.key
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are a framework's processes forked")
+def test_a_functions_child_can_be_ended_under_submitit_and_its_exit_is_named(tmp_path):
+    (tmp_path / "program.py").write_text(UNDER_SUBMITIT)
+    done = subprocess.run([sys.executable, tmp_path / "program.py"], capture_output=True, text=True, timeout=120)
+    assert 'in <module>: sys.exit("bad flag")\n    SystemExit: bad flag' in done.stderr
+    assert (tmp_path / "log.txt").read_text() == f"{-signal.SIGTERM}\n"
 
 
 @pytest.fixture(scope="module")

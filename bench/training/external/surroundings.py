@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -17,8 +18,8 @@ MOST_FRAMES = 5  # of the user's own, in a failure's message
 @contextmanager
 def for_a_framework(work: Path, log: Path, paper_folder: Path) -> Iterator[None]:
     """What it prints goes to the log, and what it leaves in the current folder goes to `work`."""
-    if sys.platform == "linux":  # a data loader's process that started afresh could not import the paper's modules
-        multiprocessing.set_start_method("fork", force=True)
+    if sys.platform == "linux":
+        _allow_child_processes()
     with _output_in(log), chdir(work):
         try:
             yield
@@ -26,6 +27,13 @@ def for_a_framework(work: Path, log: Path, paper_folder: Path) -> Iterator[None]
             if isinstance(error, SystemExit) and error.code == REQUEUED:
                 raise
             raise TrainingError(_with_own_frames(error, paper_folder)) from error
+
+
+def _allow_child_processes() -> None:
+    # A data loader's process that started afresh could not import the paper's modules.
+    multiprocessing.set_start_method("fork", force=True)
+    # On Slurm, submitit ignores SIGTERM. A child that did so too could never be ended by its pool.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
 def _with_own_frames(error: BaseException, folder: Path) -> str:
