@@ -16,6 +16,7 @@ from bench.progress import track
 
 HUE_STEP = 0.618  # the golden ratio keeps neighbouring classes apart, however many there are
 LINE_PER_SIDE = 1500  # pixels of the image's longer side for each pixel of a line's width
+SHADOW = (0, 0, 0)  # behind text, so that it shows on any ground
 
 
 def draw_on_images(folder: Path, images: Sequence[Image], detections: Detections, classes: Sequence[str]) -> None:
@@ -58,10 +59,11 @@ def with_boxes(picture: np.ndarray, detections: Detections, classes: Sequence[st
         (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
         x = max(0, min(left, canvas.shape[1] - width))
         y = top - 3 * line if top - 3 * line >= height else bottom + 2 * line + height
+        cv2.putText(canvas, text, (x + line, y + line), cv2.FONT_HERSHEY_SIMPLEX, scale, SHADOW)
         cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, scale, colour)
     return canvas
 
 
 def colour_of(label: int) -> list[int]:
     hue = (0.3 + label * HUE_STEP) % 1
-    return [round(255 * channel) for channel in colorsys.hsv_to_rgb(hue, 0.8, 1)]
+    return [round(255 * channel) for channel in colorsys.hsv_to_rgb(hue, 0.65, 1)]
