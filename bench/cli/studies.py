@@ -58,7 +58,9 @@ def reproduce(
 def study(
     models: Annotated[list[str], Argument(help="Names from 'bench list models'. Gains are over the first.")],
     data: Annotated[str, Option(help=options.DATA_HELP)],
-    base: Annotated[str, Option(help="The YOLOv5 on which the papers' changes are rebuilt.")] = "yolov5s",
+    base: Annotated[
+        str, Option(help="The YOLOv5, YOLOv8, YOLO11 or model file on which the papers' changes are rebuilt.")
+    ] = "yolov5s",
     seeds: Annotated[int, Option(help="Runs for each model. An interval needs three.")] = 3,
     primary_metric: Annotated[
         str, Option(help=f"The one that gets findings: {', '.join(PRIMARY_METRICS)}. Choose it beforehand.")
