@@ -48,6 +48,11 @@ class Evidence:
             values = values_of(self.study.rows[row], self.metric, self.study.stored.protocol)
         return Sample(values) if values else None
 
+    @property
+    def is_defined(self) -> bool:
+        """Whether the scored images have any object that the metric covers."""
+        return any(values_of(row, self.metric, self.study.stored.protocol) for row in self.study.rows.values())
+
     def _history_has_metric(self, run: Result) -> bool:
         return bool(run.history) and self.metric.key in run.history[-1]
 

@@ -103,6 +103,8 @@ def summary(findings: Findings) -> list[str]:
     if effects.findings:
         return [f"No finding yet: with fewer than {ENOUGH_SEEDS} seeds a row, a gain cannot be told from noise."]
     if len(findings.study.trained_rows) > 1 and not findings.samples:
+        if not findings.evidence.is_defined:
+            return [f"No finding: the scored images have no objects of the size that {findings.evidence.name} covers."]
         return [
             f"No finding: the checkpoints were chosen on the scored images, and the runs did not keep "
             f"{findings.evidence.name} at their last epoch. Delete them and train again, or score a test split."

@@ -112,6 +112,15 @@ def test_too_few_seeds_and_rows_that_learnt_nothing_give_no_answer(made_up):
     assert found["finding"] == "unknown" and "more training" in found["sentence"]
 
 
+def test_a_metric_that_cannot_have_findings_says_why(made_up):
+    runs = runs_at(made_up, {"A": 0.5, "B": 0.6})
+    assert "no objects of the size" in summary(Findings(made_up.study_of(runs, primary_metric="APt")))[0]
+    for run in (*runs["A"], *runs["B"]):
+        run.scores["aitod"]["APt"] = 0.3
+    study = made_up.study_of(runs, primary_metric="APt", data={"also_in_val": 100})
+    assert "did not keep APt at their last epoch" in summary(Findings(study))[0]
+
+
 def test_a_rare_class_is_named_and_left_out(made_up):
     truth, _ = made_up.flights(np.random.default_rng(0), 4)
     truth.boxes.label[:] = np.arange(len(truth.boxes)) < 7
