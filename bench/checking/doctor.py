@@ -98,19 +98,14 @@ def doctor(device: str = "auto") -> Checkup:
 def _trial(path: str, job: Job, device: torch.device) -> Trial:
     if path == "compiled":
         job = replace(job, recipe=job.recipe.with_values({"compile": "on"}))
-    speedups = Speedups(device) if path == "plain" else None
-    while True:
-        memory.release(device)
-        trainer, _ = job.trainer(device, speedups)
-        try:
-            loss, step_ms = _trained(trainer)
-            break
-        except Exception as error:
-            if (speedups := trainer.tuning.after(error)) is None:
-                raise
-    used = trainer.speedups
-    names = [used.precision, *(name for switch, name in NAMES.items() if getattr(used, switch, False) is True)]
-    return Trial(path, names, loss, step_ms, used.notices())
+
+    def train(trainer: Trainer, _: object) -> Trial:
+        loss, step_ms = _trained(trainer)
+        used = trainer.speedups
+        names = [used.precision, *(name for switch, name in NAMES.items() if getattr(used, switch, False) is True)]
+        return Trial(path, names, loss, step_ms, used.notices())
+
+    return job.with_fallback(train, device, Speedups(device) if path == "plain" else None)
 
 
 def _trained(trainer: Trainer) -> tuple[float, float]:

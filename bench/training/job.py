@@ -1,6 +1,7 @@
 """A run to be: what decides its weights, and how they are made."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from bench.models.blueprint import Blueprint
 from bench.models.detector import Detector
 from bench.papers.building import blueprint_under
 from bench.papers.library import Library
-from bench.progress import note
+from bench.progress import NoteOnce
 from bench.training import memory, runs, weights
 from bench.training.attempts import attempt, claimed, environment_of, started_now
 from bench.training.augmentation.mosaic import THINNEST, Labels
@@ -141,28 +142,31 @@ class Job:
 
     def _fitted(self, device: torch.device, title: str) -> tuple[Trainer, Outset]:
         """Whenever a speed-up fails, a new trainer goes on from the last checkpoint without it."""
-        plan, val = self.recipe.plan, self.dataset.split("val")
-        val_cache = cached(val, plan.size, smooth=True, folder=self.workspace.cache)
-        speedups: Speedups | None = None
-        said: set[str] = set()
+        val = self.dataset.split("val")
+        val_cache = cached(val, self.recipe.plan.size, smooth=True, folder=self.workspace.cache)
+        say = NoteOnce(title)
 
-        def say(*lines: str) -> None:
-            for line in lines:
-                if line not in said:
-                    said.add(line)
-                    note(f"{title}: {line}")
+        def fit(trainer: Trainer, outset: Outset) -> tuple[Trainer, Outset]:
+            self._require_planned_code()
+            say(self._outset_in_words(outset, device), *filter(None, [outset.too_small]))
+            say(*self._without_effect(trainer.model), *trainer.speedups.notices())
+            trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
+            say(*trainer.speedups.notices())
+            return trainer, outset
 
+        return self.with_fallback(fit, device)
+
+    def with_fallback[Result](
+        self, work: Callable[[Trainer, Outset], Result], device: torch.device, speedups: Speedups | None = None
+    ) -> Result:
+        """`work` on a new trainer, and again on one without any speed-up that fails."""
+        plan = self.recipe.plan
         while True:
             trainer = None
             memory.release(device)
             try:
                 trainer, outset = self.trainer(device, speedups)
-                self._require_planned_code()
-                say(self._outset_in_words(outset, device), *filter(None, [outset.too_small]))
-                say(*self._without_effect(trainer.model), *trainer.speedups.notices())
-                trainer.fit(val, val_cache, self.folder / runs.CHECKPOINT, title)
-                say(*trainer.speedups.notices())
-                return trainer, outset
+                return work(trainer, outset)
             except Exception as error:
                 if trainer and (fewer := trainer.tuning.after(error)):
                     speedups = fewer
