@@ -86,6 +86,45 @@ def test_a_checkpoint_loads_whole_and_is_converted_once(save_as_theirs, tmp_path
     assert bench.load_weights(target, path, tmp_path).share == 1
 
 
+FORKS_BLOCK = """
+from torch import nn
+
+import bench.models.blocks
+
+
+class Conv(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.conv, self.bn = nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs)
+
+    def forward(self, x):
+        return self.bn(self.conv(x))
+
+
+class Pooled(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.cv1, self.cv2 = Conv(inputs, inputs // 2), bench.models.blocks.Conv(2 * inputs, outputs)
+
+    def forward(self, x):
+        return self.cv2(self.cv1(x).repeat(1, 4, 1, 1))
+"""
+
+
+def test_a_forks_module_gets_the_tensors_of_its_names(save_as_theirs, tmp_path):
+    folder = tmp_path / "papers" / "fork"
+    folder.mkdir(parents=True)
+    (folder / "blocks.py").write_text(FORKS_BLOCK)
+    (folder / "plain.yaml").write_text(MODEL_FILE)
+    (folder / "own.yaml").write_text(MODEL_FILE.replace("SPP", "Pooled"))
+    modules = "modules: {Pooled: {code: .blocks:Pooled, takes: [inputs, outputs]}}"
+    (folder / "paper.yaml").write_text(f"base: own.yaml\nfull_model: A\nrows: {{A: []}}\n{modules}")
+    source, target = (bench.build_model(name, 3, workspace=tmp_path) for name in (f"{folder}/plain.yaml", "fork"))
+    nn.init.normal_(source.backbone.layers[4].reduce.norm.bias)
+    assert bench.load_weights(target, save_as_theirs(source, tmp_path / "theirs.pt"), tmp_path).share == 1
+    assert torch.equal(target.backbone.layers[4].cv1.bn.bias, source.backbone.layers[4].reduce.norm.bias)
+
+
 def test_a_checkpoint_of_other_layers_or_a_fused_one_is_refused(save_as_theirs, tmp_path):
     (tmp_path / "own.yaml").write_text(MODEL_FILE)
     model = bench.build_model("yolov8n", 3, 0.03)

@@ -42,6 +42,7 @@ V8_LAYOUT = re.compile(
 class Checkpoint(NamedTuple):
     tensors: dict[str, Tensor]  # under the names that they have in a model that is built from a file
     kinds: list[str]  # the class of each layer
+    their_names: dict[str, str]  # of the tensors before the head: the same, but with the parts named as in the file
 
 
 class Inert:
@@ -63,12 +64,24 @@ def read(path: Path) -> Checkpoint:
         raise InputError(f"{path}: its BatchNorm is fused into the convolutions. Give the file that training saved.")
 
     tensors: dict[str, Tensor] = {}
+    their_names = {}
     for index, layer in enumerate(body):
-        tensors |= dict(_tensors(f"{LAYERS}.{index}", layer, _parts_of(layer)))
-    tensors |= dict(_tensors("head", head, HEAD_PARTS))
+        for ours, theirs, tensor in _tensors(layer, _parts_of(layer)):
+            tensors[f"{LAYERS}.{index}.{ours}"] = tensor
+            their_names[f"{LAYERS}.{index}.{ours}"] = f"{LAYERS}.{index}.{theirs}"
+    tensors |= {f"head.{ours}": tensor for ours, _, tensor in _tensors(head, HEAD_PARTS)}
     if "head.dfl.conv.weight" in tensors:
         tensors["head.bins"] = tensors.pop("head.dfl.conv.weight").flatten()
-    return Checkpoint(tensors, [type(layer).__name__ for layer in layers])
+    return Checkpoint(tensors, [type(layer).__name__ for layer in layers], their_names)
+
+
+def for_model_file(checkpoint: Checkpoint) -> dict[str, Tensor]:
+    """Its tensors under their names too, which a module from a fork keeps, with the fork's `Conv` or with ours."""
+    tensors = {}
+    for ours, theirs in checkpoint.their_names.items():
+        for name in (theirs, theirs.replace(".bn.", ".norm.")):
+            tensors[name] = checkpoint.tensors[ours]
+    return tensors | checkpoint.tensors
 
 
 def for_named_model(checkpoint: Checkpoint, source: object) -> dict[str, Tensor]:
@@ -134,11 +147,12 @@ def _kernel_of(block: Any) -> Any:
     return getattr(_children(block).get("conv"), "state", {}).get("kernel_size")
 
 
-def _tensors(name: str, module: Any, parts: dict[str, str]) -> Iterator[tuple[str, Tensor]]:
-    """Its anchors are left out, as when YOLOv5 itself starts a new model from a file."""
+def _tensors(module: Any, parts: dict[str, str]) -> Iterator[tuple[str, str, Tensor]]:
+    """Each with our name and theirs. Anchors are left out, as when YOLOv5 itself starts a new model from a file."""
     for kind in ("_parameters", "_buffers"):
         for key, tensor in getattr(module, "state", {}).get(kind, {}).items():
             if isinstance(tensor, Tensor) and not key.startswith("anchor"):
-                yield f"{name}.{key}", tensor.detach()
+                yield key, key, tensor.detach()
     for key, child in _children(module).items():
-        yield from _tensors(f"{name}.{parts.get(key, key)}", child, _parts_of(child))
+        for ours, theirs, tensor in _tensors(child, _parts_of(child)):
+            yield f"{parts.get(key, key)}.{ours}", f"{key}.{theirs}", tensor

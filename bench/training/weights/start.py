@@ -19,7 +19,7 @@ from bench.workspace import Location, Workspace
 
 SCRATCH, HUB = "none", "hf:"
 HUB_FILE = "model.safetensors"
-CONVERTED = "checkpoint-"  # how the name of one starts in the cache
+CONVERTED = "converted-"  # how the name of one starts in the cache
 LEAST_SHARE = 0.1  # under this, the file is for another model
 
 
@@ -53,7 +53,8 @@ def fetch(source: str, workspace: Workspace) -> Path:
         return path
     converted = workspace.cache / f"{CONVERTED}{checksum(path)[:16]}.safetensors"
     if not converted.exists():
-        weights.write(converted, *checkpoints.read(path))
+        tensors, *names = checkpoints.read(path)
+        weights.write(converted, tensors, names)
     return converted
 
 
@@ -84,9 +85,12 @@ def _offered(model: Detector, source: str, workspace: Workspace) -> dict[str, Te
     path = fetch(source, workspace)
     tensors = weights.read(path)
     is_converted = path.parent == workspace.cache and path.name.startswith(CONVERTED)
-    if not is_converted or any(isinstance(part, Layers) for part in model.children()):
+    if not is_converted:
         return tensors
-    return checkpoints.for_named_model(checkpoints.Checkpoint(tensors, weights.facts_of(path)), source)
+    checkpoint = checkpoints.Checkpoint(tensors, *weights.facts_of(path))
+    if any(isinstance(part, Layers) for part in model.children()):
+        return checkpoints.for_model_file(checkpoint)
+    return checkpoints.for_named_model(checkpoint, source)
 
 
 def _places(source: str, workspace: Workspace) -> list[Path]:
