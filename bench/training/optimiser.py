@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.errors import InputError
+from bench.models.model_files.network import Layers
 from bench.models.yolo.dfl_head import DflHead
 from bench.training import muon
 from bench.training.recipe import Optimisation, Recipe
@@ -46,7 +47,8 @@ def lr_factors(model: nn.Module, settings: Optimisation) -> dict[Tensor, float]:
         backbones = [module for name, module in model.named_modules() if name.rpartition(".")[2] == "backbone"]
         if not backbones:
             raise InputError("backbone_lr_factor needs a model with a part named `backbone`, and this one has none.")
-        factors |= dict.fromkeys(backbones[0].parameters(), settings.backbone_lr_factor)
+        backbone = backbones[0].without_neck() if isinstance(backbones[0], Layers) else backbones[0]
+        factors |= dict.fromkeys(backbone.parameters(), settings.backbone_lr_factor)
     if settings.optimiser == "musgd":  # as in ultralytics
         for head in model.modules():
             if isinstance(head, DflHead):

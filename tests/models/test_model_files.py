@@ -16,6 +16,8 @@ from bench.models.registry import parts_of
 from bench.papers.any_models import as_paper
 from bench.papers.building import blueprint_of
 from bench.papers.library import Library
+from bench.training.optimiser import lr_factors
+from bench.training.recipe import Optimisation
 from bench.training.runs import find_run
 
 PAGE = Path(__file__).parents[2] / "docs" / "model-files.md"
@@ -134,6 +136,22 @@ def test_the_content_decides_the_key(write):
     edits = [("C3, [32]", "C3, [32, False]"), ("0.25", "0.5"), ("[2, 3]", "[1, 3]"), ("nc: 3", "activation: nn.ReLU()")]
     others = [*(SMALL.replace(*edit) for edit in edits), WITH_ANCHORS, WITH_ANCHORS.replace("31", "32")]
     assert len({key, *(key_of(write(each)) for each in others)}) == len(others) + 1
+
+
+def test_anchors_that_are_listed_coarsest_first_are_turned_around(write):
+    backwards = WITH_ANCHORS.replace("[4, 5, 8, 9], [16, 20, 30, 31]", "[16, 20, 30, 31], [4, 5, 8, 9]")
+    anchors = bench.build_model(write(backwards), workspace=".").head.anchors
+    assert anchors.flatten(1).tolist() == [[4, 5, 8, 9], [16, 20, 30, 31]]
+
+
+def test_a_forks_variant_of_c3k2_keeps_yolo11s_head():
+    assert parse(Source("model.yaml", SMALL.replace("C3,", "C3k2_Faster,"))).architecture.is_yolo11
+
+
+def test_the_backbones_rate_leaves_the_layers_under_head_alone(write):
+    model = bench.build_model(write(SMALL.replace("head:\n", "head:\n  - [-1, 1, C3, [64]]\n")), workspace=".")
+    factors = lr_factors(model, Optimisation(backbone_lr_factor=0.1))
+    assert [next(layer.parameters()) in factors for layer in model.backbone.layers] == [True] * 4 + [False]
 
 
 def test_a_run_outlives_its_file(write, scenes, tiny):

@@ -24,7 +24,11 @@ from bench.training.speedups import compiled
 
 GPU, GIB = choose_device("cuda"), 2**30
 FAMILIES = [*Library.installed().papers, "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd"]
-FAMILIES += ["yolov8n", "yolo11n", "faster-rcnn", "rt-detr"]
+FAMILIES += ["yolov8n", "yolo11n", "faster-rcnn", "rt-detr", "own.yaml"]
+MODEL_FILE = """
+backbone: [[-1, 1, Conv, [64, 3, 4]], [-1, 1, C2f, [64]], [-1, 1, Conv, [64, 3, 2]]]
+head: [[-1, 1, nn.Upsample, [None, 2, nearest]], [[-1, 1], 1, Concat, [1]], [[4, 2], 1, Detect, [nc]]]
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +54,9 @@ def used_by(job):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_every_family_trains_validates_resumes_and_predicts(name, make_job, scenes, monkeypatch):
+def test_every_family_trains_validates_resumes_and_predicts(name, make_job, scenes, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.yaml").write_text(MODEL_FILE)
     if name == "rt-detr":  # its own GIoU asks the card whether the boxes are sound, and this card always says no
         monkeypatch.setattr("transformers.loss.loss_rt_detr.generalized_box_iou", generalized_box_iou)
     job, train_epoch = (

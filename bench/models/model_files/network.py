@@ -39,6 +39,7 @@ class Layers(nn.Module):
         self.layers = nn.ModuleList()
         self.sources = [layer.source for layer in body]
         self.outputs = head.sources
+        self.backbone_length = design.architecture.backbone_length
         last_use = {source: index for index, layer in enumerate([*body, head]) for source in layer.sources}
         self.spent = [[each for each, last in last_use.items() if last == index] for index in range(len(body))]
 
@@ -68,6 +69,9 @@ class Layers(nn.Module):
             for each in spent:
                 del maps[each]
         return [maps[source] for source in self.outputs]
+
+    def without_neck(self) -> nn.Module:
+        return self.layers[: self.backbone_length]
 
     def _padded(self, images: Tensor) -> Tensor:
         """Sides are multiples of 32, which is too little for P6 and P7. Padding these two sides moves no box."""
@@ -176,5 +180,5 @@ def _head_strides(maps: list[Tensor]) -> list[int]:
             )
     strides = [_stride(x) for x in maps]
     if strides != sorted(strides):
-        raise InputError(f"The head's inputs have the strides {strides}. List them, and any anchors, finest first.")
+        raise InputError(f"The head's inputs have the strides {strides}. List them finest first.")
     return strides

@@ -1,5 +1,6 @@
 """From a model file's text to its layers. This needs no torch."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ from bench.models.model_files.source import Source
 COCO_CLASSES = 80
 IMAGE = -1  # as a layer's source
 MOST_LAYERS, MOST_REPEATS, MOST_ANCHORS = 500, 100, 16
-OF_YOLO11 = {"C3k2", "A2C2f", "C2fCIB"}  # any of these gives the head its depthwise form
+# Any of these gives the head its depthwise form. So does a fork's variant of one, such as C3k2_Faster.
+OF_YOLO11 = re.compile("C3k2|A2C2f|C2fCIB")
 
 Multiple = Annotated[float, Meta(gt=0, le=4)]
 Width = Annotated[int, Meta(ge=1, le=LARGEST)]
@@ -66,6 +68,7 @@ class Architecture:
     """All in a file that decides the model. Its last layer is the head."""
 
     layers: list[Layer]
+    backbone_length: int  # how many of them are listed under `backbone`
     depth: float
     width: float
     max_width: int  # before scaling
@@ -75,7 +78,7 @@ class Architecture:
 
     @property
     def is_yolo11(self) -> bool:
-        return self.anchors is None and any(layer.module in OF_YOLO11 for layer in self.layers)
+        return self.anchors is None and any(OF_YOLO11.search(layer.module) for layer in self.layers)
 
     @property
     def anchors_per_level(self) -> int:
@@ -136,7 +139,9 @@ def parse(source: Source) -> ModelFile:
     with at("activation"):
         activation = _activation(values.get("activation"))
     always_c3k = letter in ("m", "l", "x") and any(layer.module == "C3k2" for layer in layers)
-    architecture = Architecture(layers, depth, width, max_width, always_c3k, anchors, activation)
+    architecture = Architecture(
+        layers, len(values["backbone"]), depth, width, max_width, always_c3k, anchors, activation
+    )
     assumed = letter if len(scales) > 1 and not source.scale else ""
     return ModelFile(source, architecture, values.get("nc", COCO_CLASSES), lines, assumed)
 
@@ -205,7 +210,13 @@ def _anchors_of(head: Layer, stated: int | list[list[float]] | None) -> int | li
                 f"Each level of 'anchors' needs the same number of widths and heights, up to {MOST_ANCHORS} pairs. "
                 f"They have {', '.join(map(str, lengths))} numbers."
             )
+        if _total_area(stated[0]) > _total_area(stated[-1]):  # YOLOv5 turns such a list around too
+            return stated[::-1]
     return stated
+
+
+def _total_area(anchors: list[float]) -> float:
+    return sum(width * height for width, height in zip(anchors[::2], anchors[1::2], strict=True))
 
 
 def _scale_letter(source: Source, letters: list[str], stated: str) -> str:
