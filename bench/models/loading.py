@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -12,7 +11,7 @@ from bench.models.design import Change, Design
 from bench.models.model_files.design import design_of
 from bench.models.model_files.finder import PaperModule
 from bench.models.model_files.modules import Rule
-from bench.models.registry import Registry
+from bench.models.registry import Registry, object_at
 
 _MEND = "Check the names of the module and of what it defines."
 
@@ -23,14 +22,14 @@ def load_design(name: str, registry: Registry) -> Design:
         modules = registry.files.modules_of(file)
         return design_of(file, {each: load_module(each, module) for each, module in modules.items()})
     path = registry.baselines[name].design
-    design = _at(path)
+    design = object_at(path)
     if not isinstance(design, Design):
         raise InputError(f"The base {name!r} has a path, and no Design is there. {_MEND}")
     return design
 
 
 def load_module(name: str, module: PaperModule) -> Rule:
-    make = _at(module.code)
+    make = object_at(module.code)
     if not callable(make):
         raise InputError(f"The module {name!r} has a path, and no class or function is there. {_MEND}")
     return Rule(make, module.takes, is_built_in=False)
@@ -42,7 +41,7 @@ def load_change(name: str, registry: Registry, options: Mapping[str, Any]) -> tu
     A change with options is a function that returns one. Each parameter has a default, and perhaps an annotation.
     """
     path = registry.changes[name]
-    change = _at(path)
+    change = object_at(path)
     parameters = inspect.signature(change, eval_str=True).parameters if inspect.isfunction(change) else {}
     arguments = {}
     for key, value in options.items():
@@ -70,13 +69,3 @@ def _typed(key: str, value: Any, parameter: inspect.Parameter) -> Any:
         return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{key} cannot be {value!r}. {error}.") from None
-
-
-def _at(path: str) -> Any:
-    module, _, attribute = path.partition(":")
-    try:
-        return getattr(import_module(module), attribute, None)
-    except ModuleNotFoundError as error:
-        if f"{module}.".startswith(f"{error.name}."):
-            return None
-        raise  # it is there, and imports something that is not

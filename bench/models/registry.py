@@ -6,6 +6,7 @@ Names map to import paths, which load on use, so listing models needs no torch.
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from bench.errors import InputError, unknown
@@ -22,6 +23,8 @@ class Baseline(NamedTuple):
 YOLOV5 = "yolov5"
 YOLOV8 = "yolov8"
 YOLO11 = "yolo11"
+RT_DETR = "rt-detr"
+ANCHOR_FREE = (YOLOV8, YOLO11)
 V8_RECIPE = {
     "optimiser": "auto",
     "warmup_batches": 0,
@@ -35,7 +38,7 @@ _YOLO = "bench.models.yolo_design"
 _V8 = "bench.models.yolo.v8"
 _UNCLIPPED = {"clip_norm": 1_000_000}
 _FROM_IMAGENET = {"momentum": 0.9, "warmup_bias_lr": 0, "warmup_epochs": 0, "warmup_batches": 500}
-_RT_DETR = {
+_RT_DETR_RECIPE = {
     "weights": "hf:timm/resnet18d.ra2_in1k",
     "epochs": 72,
     "optimiser": "adamw",
@@ -72,7 +75,12 @@ BASELINES = {
         _FROM_IMAGENET
         | {"weights": "hf:timm/resnet50.tv_in1k", "lr": 0.02, "weight_decay": 0.0001, "nominal_batch": 16},
     ),
-    "rt-detr": Baseline("bench.models.rt_detr:RT_DETR", "rt-detr", _RT_DETR),
+    "rt-detr": Baseline("bench.models.rt_detr:RT_DETR", RT_DETR, _RT_DETR_RECIPE),
+}
+# A paper's own base trains as these do if its design has their detector, and otherwise as YOLOv5 does.
+_BY_DETECTOR = {
+    "bench.models.yolo.model:AnchorFreeYolo": BASELINES["yolov8s"],
+    "bench.models.rt_detr:RtDetr": BASELINES["rt-detr"],
 }
 _LOSSES = ("iou", "giou", "diou", "ciou", "eiou", "siou", "mpdiou")
 _NMS = ("diou-nms",)
@@ -118,6 +126,14 @@ class Registry:
         if architecture.anchors is not None:
             return BASELINES["yolov5s"]
         return BASELINES["yolo11s" if architecture.is_yolo11 else "yolov8s"]
+
+    def trains_like(self, name: str) -> Baseline:
+        """The baseline whose recipe it has. A paper's own base is imported to tell."""
+        baseline = self.baseline_of(name)
+        if baseline in BASELINES.values():
+            return baseline
+        detector = getattr(object_at(baseline.design), "detector", "")
+        return _BY_DETECTOR.get(detector, baseline)
 
     def changes_named(self, change: str) -> list[str]:
         """A paper's change may be named without the paper."""
@@ -173,3 +189,14 @@ def parts_of(name: str) -> list[str]:
 def as_trained(spelled: str) -> str:
     """Without the changes that act on prediction alone."""
     return "+".join(part for part in parts_of(spelled) if part not in _NMS)
+
+
+def object_at(path: str) -> Any:
+    """Imports `module:NAME`. None if it is not there."""
+    module, _, attribute = path.partition(":")
+    try:
+        return getattr(import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        if f"{module}.".startswith(f"{error.name}."):
+            return None
+        raise  # it is there, and imports something that is not

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from bench.errors import InputError
-from bench.models.registry import YOLO11, YOLOV5, YOLOV8, parts_of
+from bench.models.registry import ANCHOR_FREE, YOLOV5, parts_of
 from bench.papers.figures import FIGURES
 from bench.papers.library import STUDY, Library
 from bench.papers.paper import Paper, PaperFile, PlotLayout, RowEntry, TableLayout
 from bench.papers.reading import paper_of
 
 MOST_MODELS = 24
-ANCHOR_FREE = (YOLOV8, YOLO11)
 
 
 def as_paper(models: Sequence[str], base: str, library: Library) -> Paper:

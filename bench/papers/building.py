@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from bench.errors import InputError
 from bench.models.blueprint import Blueprint
 from bench.models.cost import Cost, measure
 from bench.models.detector import Detector
 from bench.models.loading import load_change, load_design, load_module
 from bench.models.model_files.source import Source
-from bench.models.registry import Registry, parts_of
-from bench.papers.checks import recipe_values
+from bench.models.registry import ANCHOR_FREE, Registry, parts_of
+from bench.models.yolo.model import AnchorFreeYolo, Yolo
+from bench.papers.checks import RecipeValue, recipe_values
 from bench.papers.library import Library
 from bench.papers.paper import Paper
 from bench.papers.shapes import shape_of
@@ -98,6 +100,8 @@ def check_code(paper: Paper, registry: Registry, models: Iterable[str]) -> None:
                 with at("modules", name):
                     load_module(name, module)
         for each in recipe_values(paper):
+            with at(*each.place):
+                _refuse_key_of_other_loss(each, paper, registry)
             if "." not in each.key:
                 continue
             key = registry.option_key(each.key)
@@ -108,6 +112,19 @@ def check_code(paper: Paper, registry: Registry, models: Iterable[str]) -> None:
     if paper.path:  # a study of any models has checked each of them
         for file in files:
             _check_model_file(file, registry)
+
+
+def _refuse_key_of_other_loss(value: RecipeValue, paper: Paper, registry: Registry) -> None:
+    """Or a sweep of `box_gain` on YOLOv8 would show one model under several labels."""
+    may_be_for_a_function = any(row.function for row in paper.rows.values())
+    if value.key not in (*Yolo.loss_keys, *AnchorFreeYolo.loss_keys) or may_be_for_a_function:
+        return
+    is_anchor_free = {registry.trains_like(model).family in ANCHOR_FREE for model in value.models}
+    if is_anchor_free == {True} and value.key in Yolo.loss_keys:
+        own = ", ".join(AnchorFreeYolo.loss_keys)
+        raise InputError(f"{value.key} would have no effect on YOLOv8 or YOLO11, whose loss takes {own}.")
+    if is_anchor_free == {False} and value.key in AnchorFreeYolo.loss_keys:
+        raise InputError(f"{value.key} would have no effect, since no model here has the loss of YOLOv8.")
 
 
 def _check_model_file(name: str, registry: Registry) -> None:

@@ -113,7 +113,7 @@ class Library:
 
     def recipe(self, model: str, settings: Mapping[str, Setting]) -> Recipe:
         """That of the model's baseline, with these settings."""
-        recipe = Recipe().with_values(self.registry.baseline_of(model).recipe, "baseline")
+        recipe = Recipe().with_values(self.registry.trains_like(model).recipe, "baseline")
         return recipe.with_settings(self.registry.with_full_keys(settings))
 
     def to_stored(self, paths: list[str]) -> list[str]:

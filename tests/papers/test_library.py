@@ -71,6 +71,25 @@ def test_a_study_moves_a_paper_to_its_base_but_never_back_to_yolov5(tmp_path, ba
     assert list(study.models.values()) == [f"{base}+p2", f"{own}+mine.gate"]
 
 
+@pytest.mark.parametrize(
+    ("design", "like"),
+    [("yolo.v8:YOLO11N", "yolo11n"), ("rt_detr:RT_DETR", "rt-detr"), ("yolo_design:YOLOV5N", "yolov5n")],
+)
+def test_an_own_base_has_the_recipe_of_the_family_that_it_is_built_on(tmp_path, design, like):
+    paper = f"base: own\nfull_model: A\nbases: {{own: 'bench.models.{design}'}}\nrows: {{A: []}}"
+    library = Library.open(write(tmp_path, "mine", paper=paper))
+    assert library.recipe("mine", {}) == library.recipe(like, {})
+
+
+@pytest.mark.parametrize(
+    ("base", "stated"), [("yolov8n", "sweeps: {box_gain: [5, 10]}"), ("yolov5n", "recipe: {widen_tiny_boxes: false}")]
+)
+def test_a_key_of_a_loss_that_no_row_has_is_refused(tmp_path, base, stated):
+    paper = f"base: {base}\nfull_model: A\nrows: {{A: []}}\n{stated}"
+    with pytest.raises(bench.InputError, match=r"paper.yaml, line 4, .* would have no effect"):
+        bench.build_model("mine", workspace=write(tmp_path, "mine", paper=paper))
+
+
 def test_a_base_may_be_any_named_model(tmp_path):
     library = Library.open(write(tmp_path, "mine", paper=PAPER.replace("yolov5n", "yolov5n-p2")))
     assert library.registry.spell_out("mine") == "yolov5n+mine.gate+p2"
