@@ -11,7 +11,7 @@ from bench.papers.paper import PlotLayout, Sweep, TableLayout
 from bench.training.recipe import Setting
 from bench.training.record import Code, Environment, Epoch, Identity
 
-FORMAT = 3
+FORMAT = 4
 
 Metrics = dict[str, float | None]
 BoxesByOutcome = dict[str, list[list[float]]]  # the xywh of the hits, the false alarms and the missed objects
@@ -35,7 +35,7 @@ class Data(Struct, omit_defaults=True):
     statistics: dict[str, int | float] = {}  # this and the rest from format 2
     shown: dict[str, list[int]] = {}  # for each figure, the positions of its images
     examples: dict[str, tuple[str, int, int]] = {}  # by position, an image's name, width and height
-    scenes: int = 0  # the scored scenes or sequences, where they were resampled
+    scenes: int = 0  # the scored scenes or sequences; this and the next from format 4
     effective_scenes: float = 0  # to how many of equal size the resampled groups amount
 
 
@@ -74,7 +74,7 @@ class Result(Struct, omit_defaults=True, kw_only=True):
     # Of an attached file.
     file: str | None = None
     copy: str | None = None
-    primary: Primary | None = None
+    primary: Primary | None = None  # from format 4
 
 
 class Cost(Struct, omit_defaults=True):
@@ -164,8 +164,8 @@ def parse(content: dict[str, Any]) -> Results:
             _to_format_2(content)
         if content["format"] < 3:
             _to_format_3(content)
-        if "primary_metric" not in content:
-            _add_effects_plot(content)
+        if content["format"] < 4:
+            _to_format_4(content)
     except (KeyError, TypeError, AttributeError) as error:
         raise msgspec.ValidationError(f"it is not as format {content['format']} was written: {error}") from None
 
@@ -200,7 +200,7 @@ def _to_format_3(content: dict[str, Any]) -> None:
         ]
 
 
-def _add_effects_plot(content: dict[str, Any]) -> None:
-    """Results from before there were findings hold all that it needs."""
+def _to_format_4(content: dict[str, Any]) -> None:
+    """There was no figure of the effects, though the results hold all that it needs."""
     effects = {"title": FIGURES["effects"].title, "has_its_data": False}
     content["plots"] = {"effects": effects} | content["plots"]
