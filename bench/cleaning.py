@@ -9,13 +9,13 @@ from bench.data.predictions import run_folder
 from bench.files import delete
 from bench.progress import note
 from bench.studies.slurm import SUBMITTED
-from bench.training import runs
+from bench.training import runs, watching
 from bench.training.job import LAST_WEIGHTS
 from bench.workspace import Location, Workspace
 
 RUN_FILES = (
     *(runs.RECORD, runs.WEIGHTS, runs.CHECKPOINT, runs.TRAINED_ON, runs.LOCK, runs.LOG, runs.FAILED, runs.WORK),
-    *(LAST_WEIGHTS, run_folder.FILES, SUBMITTED, ".partial-*"),
+    *(LAST_WEIGHTS, watching.HISTORY, watching.EVENTS, run_folder.FILES, SUBMITTED, ".partial-*"),
 )
 
 
