@@ -44,3 +44,15 @@ def test_a_later_format_is_refused(workspace):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 999}))
     with pytest.raises(bench.InputError, match="Upgrade bench"):
         bench.listing("runs", workspace)
+
+
+def test_runs_of_a_model_file_and_of_another_framework(tmp_path):
+    workspace = shutil.copytree(Path(__file__).parent / "stored/runs-2", tmp_path / "workspace")
+    (logits,) = bench.load_model("ours", workspace)(torch.linspace(0, 1, 3 * 64 * 64).view(1, 3, 64, 64))
+    torch.testing.assert_close(logits[:, 1, 1, 0], torch.tensor(expected(workspace, "logits")), rtol=1e-4, atol=1e-4)
+    assert [each["state"] in ("done", "stale") for each in bench.listing("runs", workspace).records] == [True, True]
+    records = bench.table("comparison", workspace=workspace).records
+    stated = [
+        each for each in records if (each["row"], each["metric"], each["kind"]) == ("Function", "params", "value")
+    ]
+    assert [each["measured"] for each in stated] == [1234]

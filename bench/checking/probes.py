@@ -81,6 +81,8 @@ def fixed_batch(model: str, data: Dataset, workspace: Workspace, library: Librar
     batch = next(trainer.batches.epoch(0))
     with torch.no_grad():
         for seed, (name, parameter) in enumerate(network.named_parameters()):
+            if not parameter.requires_grad:  # a constant, such as the bins of DFL
+                continue
             is_gain = name.endswith("weight") and parameter.dim() == 1
             mean = 1 if is_gain else 0
             spread = (3 / parameter[0].numel()) ** 0.5 if parameter.dim() > 1 else 0.1

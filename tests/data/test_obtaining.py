@@ -242,7 +242,9 @@ def test_an_interrupted_download_goes_on_where_it_stopped(host, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("sent", "message"), [(b"<html>Sign in</html>", "not an archive"), (packed(".zip", {"a": ""}), "SHA-256")]
+    ("sent", "message"),
+    [(b"<html>Sign in</html>", "not an archive"), (packed(".zip", {"a": ""}), "SHA-256")],
+    ids=["a page", "another archive"],
 )
 def test_a_wrong_download_is_refused(host, tmp_path, sent, message):
     host.publish("dut-anti-uav", anti_uav())

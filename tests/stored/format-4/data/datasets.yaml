@@ -1,0 +1,3 @@
+tiles:
+  from: frames
+  tile: {size: 48, gap: 8}

@@ -1,0 +1,12 @@
+<annotation>
+  <filename>test_00000_00.jpg</filename>
+  <size><width>64</width><height>64</height><depth>3</depth></size>
+  <object><name>car</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>3.91</xmin><ymin>6.46</ymin><xmax>10.04</xmax><ymax>17.46</ymax></bndbox></object>
+  <object><name>car</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>26.12</xmin><ymin>0</ymin><xmax>32.41</xmax><ymax>8.54</ymax></bndbox></object>
+  <object><name>truck</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>29.91</xmin><ymin>17.22</ymin><xmax>39.57</xmax><ymax>34.75</ymax></bndbox></object>
+  <object><name>truck</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>37.53</xmin><ymin>40.15</ymin><xmax>47.9</xmax><ymax>56.6</ymax></bndbox></object>
+</annotation>

@@ -1,0 +1,14 @@
+<annotation>
+  <filename>train_00000_00.jpg</filename>
+  <size><width>64</width><height>64</height><depth>3</depth></size>
+  <object><name>car</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>35.22</xmin><ymin>12.49</ymin><xmax>45.73</xmax><ymax>17.65</ymax></bndbox></object>
+  <object><name>car</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>24.25</xmin><ymin>20.25</ymin><xmax>34.96</xmax><ymax>25.51</ymax></bndbox></object>
+  <object><name>car</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>3.21</xmin><ymin>11.85</ymin><xmax>14.52</xmax><ymax>17.4</ymax></bndbox></object>
+  <object><name>plane</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>0.46</xmin><ymin>38.42</ymin><xmax>16.03</xmax><ymax>55.05</ymax></bndbox></object>
+  <object><name>plane</name><difficult>0</difficult><hidden>0.00</hidden>
+    <bndbox><xmin>48.83</xmin><ymin>50.2</ymin><xmax>64</xmax><ymax>64</ymax></bndbox></object>
+</annotation>
