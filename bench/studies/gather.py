@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from bench.studies.measuring import Scorer, images_also_in, statistics
 from bench.studies.plan import StudyPlan
 from bench.studies.results import RESULTS, Study
 from bench.studies.results_format import Data, Result, Results, RowResults
+from bench.training.recipe import Recipe
 from bench.training.runs import state
 from bench.workspace import keep_out_of_git
 
@@ -76,7 +78,7 @@ def _results(plan: StudyPlan, rows: dict[str, RowResults], data: Data | None) ->
         command=command,
         data=data,
         departures=plan.departures(),
-        recipe=plan.recipe.settings(),
+        recipe=_recipe_as_trained(plan, None).settings(),
         cost_convention=CONVENTION,
         citation=paper.citation,
         protocol=paper.protocol,
@@ -114,8 +116,7 @@ def _row(plan: StudyPlan, label: str, stored: RowResults, scorer: Scorer | None)
             row.runs = [_marked(attached.renewed(plan.folder, scorer, run), scorer) for run in row.runs]
         return _with_stated_cost(plan, label, row, plan.costs.get(label))
 
-    common = plan.recipe.values()
-    row.recipe = {key: value for key, value in plan.recipe_of(label).values().items() if value != common.get(key)}
+    row.recipe = _departures_of(plan, label)
     if stated.function:
         return _of_function(plan, label, row, scorer) if scorer else row
 
@@ -128,6 +129,26 @@ def _row(plan: StudyPlan, label: str, stored: RowResults, scorer: Scorer | None)
         if plan.missing or not any(state(plan.any_job(each, 0).folder) == "failed" for each in plan.rows):
             raise
     return _with_runs(plan, label, row, scorer) if scorer else row
+
+
+def _recipe_as_trained(plan: StudyPlan, row: str | None) -> Recipe:
+    """With what `optimiser=auto` chooses for the study's data."""
+    recipe = plan.recipe_of(row)
+    if plan.dataset is None:
+        return recipe
+    train = plan.dataset.split("train")
+    return recipe.for_data(len(train.images), len(train.classes))
+
+
+def _departures_of(plan: StudyPlan, label: str) -> dict[str, Any]:
+    """From the base's recipe. A function need not follow the defaults, so only what its row states counts."""
+    stated = plan.paper.rows[label]
+    common = _recipe_as_trained(plan, None).values()
+    if stated.function:
+        values = {key: value for key, value in plan.recipe_of(label).values().items() if key in stated.recipe}
+    else:
+        values = _recipe_as_trained(plan, label).values()
+    return {key: value for key, value in values.items() if value != common.get(key)}
 
 
 def _of_function(plan: StudyPlan, label: str, row: RowResults, scorer: Scorer) -> RowResults:

@@ -160,8 +160,9 @@ class Recipe:
 
     def _with_chosen_optimiser(self, images: int, classes: int, given: Container[str]) -> "Recipe":
         """By the rule of ultralytics 8.4, except that no given value is replaced."""
+        source = self.settings()["optimiser"].source  # whoever asked for `auto`
         if "lr" in given:
-            return self.with_values({"optimiser": "sgd"}, "baseline", "auto, with a given lr")
+            return self.with_values({"optimiser": "sgd"}, source, "auto, with a given lr")
 
         plan = self.plan
         updates = math.ceil(images / max(plan.batch, self.optimisation.nominal_batch)) * plan.epochs
@@ -171,7 +172,7 @@ class Recipe:
         chosen["warmup_bias_lr"] = 0
         chosen["warmup_epochs"] = min(self.optimisation.warmup_epochs, plan.epochs - 1)
         chosen = {key: value for key, value in chosen.items() if key == "optimiser" or key not in given}
-        return self.with_values(chosen, "baseline", f"auto, for {updates:,} updates")
+        return self.with_values(chosen, source, f"auto, for {updates:,} updates")
 
     def with_settings(self, settings: Mapping[str, Setting]) -> "Recipe":
         recipe = self

@@ -31,7 +31,7 @@ def test_auto_replaces_no_given_value():
 def test_a_run_records_and_is_keyed_by_what_auto_chose(make_job):
     auto = make_job("yolov8n", optimiser="auto", epochs=5)
     named = make_job("yolov8n", epochs=5, **vars(auto.recipe.optimisation))
-    assert auto.recipe.to_json()["optimiser"]["value"] == "adamw"
+    assert auto.recipe.to_json()["optimiser"] == {"value": "adamw", "source": "user", "reason": "auto, for 5 updates"}
     assert auto.key == named.key != make_job("yolov8n", optimiser="auto", epochs=5, widen_tiny_boxes=False).key
 
 
