@@ -21,7 +21,7 @@ from bench.models.blueprint import Blueprint
 from bench.papers.building import blueprint_under, check_code
 from bench.papers.library import STUDY, Library
 from bench.papers.paper import Paper, PlotLayout, Row, TableLayout
-from bench.papers.row_recipes import is_of_family, stated_for
+from bench.papers.row_recipes import shares_weights, stated_for
 from bench.papers.slips import at, located_in
 from bench.studies.intervals import ENOUGH_SEEDS, MOST_SEEDS
 from bench.training.external.code import FunctionCode
@@ -92,7 +92,7 @@ class StudyPlan:
         # One family's starting weights are of no use to another.
         is_a_file = str(self.settings.get("weights", start.SCRATCH)).lower() != start.SCRATCH
         first_model = next(iter(self.paper.models.values()), self.paper.base)
-        if is_a_file and not is_of_family(self.paper.rows[row], first_model, self.library.registry):
+        if is_a_file and not shares_weights(self.paper.rows[row], first_model, self.library.registry):
             kept.add("weights")
         return kept
 

@@ -1,6 +1,10 @@
 """The recipe that each row trains by, and that its results state."""
 
+import pytest
+
 import bench
+from bench.papers.library import Library
+from bench.studies.plan import plan_studies
 
 NO_PLOTS = "plots: {loss: null, map: null, pr: null, tradeoff: null, sizes: null, gradcam: null, detections: null}"
 
@@ -20,3 +24,22 @@ def test_results_state_what_auto_chose(tmp_path, scenes, tiny, monkeypatch):
     assert study.rows["Ours"].recipe == {}
     assert study.rows["Slow"].recipe.items() >= {"optimiser": "sgd", "lr": 0.002}.items()
     assert study.rows["Theirs"].recipe == {"scale": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("base", "other", "own"), [("yolov5s", "rt-detr", ("adamw", 0.0001)), ("rt-detr", "yolov5s", ("sgd", 0.01))]
+)
+def test_no_rate_passes_between_rt_detr_and_another_family(tmp_path, base, other, own):
+    recipe = "{epochs: 9, optimiser: adam, lr: 0.003}"
+    write(tmp_path, f"base: {base}\nrows: {{Ours: [], Other: {{base: {other}}}}}\nrecipe: {recipe}")
+    library = Library.open(tmp_path)
+    values = library.recipe("mine:Other", library.stated_recipe("mine:Other")).values()
+    assert (values["epochs"], values["optimiser"], values["lr"]) == (9, *own)
+
+
+def test_a_competitor_of_another_size_is_not_given_the_weights(tmp_path, scenes):
+    library = Library.installed()
+    paper = library.paper("fmcm-yolo")
+    (plan,) = plan_studies(paper, library, False, scenes, None, 1, {"weights": "yolov5m.pt"}, tmp_path)
+    assert [plan.recipe_of(row).start.weights for row in ("J", "TPH-YOLOv5")] == ["yolov5m.pt", "none"]
+    assert library.stated_recipe("yolov5-rs:TPH-YOLOv5")["weights"].value == "yolov5s.pt"
