@@ -174,6 +174,11 @@ class Recipe:
         chosen = {key: value for key, value in chosen.items() if key == "optimiser" or key not in given}
         return self.with_values(chosen, source, f"auto, for {updates:,} updates")
 
+    def as_asked(self, key: str) -> Any:
+        """Its value, but `auto` for an optimiser that was chosen by that rule."""
+        is_chosen = key == "optimiser" and self.settings()[key].reason.startswith("auto, ")
+        return "auto" if is_chosen else self.values().get(key)
+
     def with_settings(self, settings: Mapping[str, Setting]) -> "Recipe":
         recipe = self
         for key, setting in settings.items():

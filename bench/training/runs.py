@@ -219,10 +219,10 @@ def _within_sweeps(runs: list[Run], name: str, library: Library) -> list[Run]:
             if row is own:
                 runs = [run.named(run.facts.model, {key: row.recipe[key]}) for run in runs]
         elif row is own:
-            runs = [run for run in runs if run.recipe.values().get(key) == value]
+            runs = [run for run in runs if run.recipe.as_asked(key) == value]
         elif own.swept != row.swept and value != value_in(own, key):
             unwanted.append((key, value))
-    others = [run for run in runs if all(run.recipe.values().get(key) != value for key, value in unwanted)]
+    others = [run for run in runs if all(run.recipe.as_asked(key) != value for key, value in unwanted)]
     return others or runs
 
 

@@ -5,6 +5,7 @@ import pytest
 import bench
 from bench.papers.library import Library
 from bench.studies.plan import plan_studies
+from bench.training.runs import find_run
 
 NO_PLOTS = "plots: {loss: null, map: null, pr: null, tradeoff: null, sizes: null, gradcam: null, detections: null}"
 
@@ -24,6 +25,14 @@ def test_results_state_what_auto_chose(tmp_path, scenes, tiny, monkeypatch):
     assert study.rows["Ours"].recipe == {}
     assert study.rows["Slow"].recipe.items() >= {"optimiser": "sgd", "lr": 0.002}.items()
     assert study.rows["Theirs"].recipe == {"scale": 0.1}
+
+
+def test_the_row_of_a_sweep_with_auto_finds_its_run(tmp_path, scenes, tiny):
+    write(tmp_path, "base: yolov8n\nrows: {Ours: []}\nsweeps: {optimiser: [auto, adamw]}")
+    run = bench.train("mine", scenes, settings=tiny, workspace=tmp_path).run
+    assert find_run("mine:optimiser=auto", tmp_path).folder == run.folder
+    with pytest.raises(bench.InputError, match="There is no run"):
+        find_run("mine:optimiser=adamw", tmp_path)
 
 
 @pytest.mark.parametrize(
