@@ -63,13 +63,12 @@ def test_the_report_opens_with_the_users_own_findings(tmp_path, monkeypatch):
 
 
 def test_the_readme_quotes_the_results():
-    lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
-    records = bench.table("ablation", "fmcm-yolo", "hit-uav-33f451", workspace=ROOT).records
-    scores = [each for each in records if (each["metric"], each["kind"]) == ("mAP50", "value")]
-    assert len(scores) == 10
-    for each in scores:
-        (line,) = (line for line in lines if line.startswith(f"| {each['row']} |"))
-        assert f"| {100 * each['measured']:.1f}±{100 * each['margin']:.1f} |" in line
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    effects = bench.table("effects", "fmcm-yolo", "hit-uav-33f451", workspace=ROOT).render("md")
+    rows = [line.split("|") for line in effects.splitlines() if line.startswith("|")][2:]
+    assert len(rows) == 4
+    for cells in rows:
+        assert "|".join([*cells[:5], cells[7], ""]) in readme
 
 
 def test_a_figure_comes_from_a_study_that_has_its_images(tmp_path):
