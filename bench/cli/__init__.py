@@ -91,3 +91,9 @@ def main() -> None:
         print(error_message(error), file=sys.stderr)
         _drop_unwritable_output()
         sys.exit(1 if isinstance(error, TrainingError) else 2)
+    except Exception as error:
+        from bench.tracebacks import own_frames, with_own_frames
+
+        if not own_frames(error):  # a fault of bench's, whose whole traceback helps to mend it
+            raise
+        sys.exit(with_own_frames(error))

@@ -184,7 +184,7 @@ class Job:
 
     def _outset_in_words(self, outset: Outset, device: torch.device) -> str:
         parts = [f"run {self.key} on {device}"]
-        if self.recipe.settings()["optimiser"].reason.startswith("auto"):
+        if self.recipe.as_asked("optimiser") == "auto":
             parts.append(f"{self.recipe.optimisation.optimiser} at lr {self.recipe.optimisation.lr:g}")
         if outset.share_loaded:
             parts.append(f"{outset.share_loaded:.1%} of its parameters from {self.recipe.start.weights}")

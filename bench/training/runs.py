@@ -20,6 +20,7 @@ from bench.papers.row_recipes import stated_for
 from bench.phrases import error_message
 from bench.progress import note
 from bench.stored import DamagedFile, open_each, read_record
+from bench.tracebacks import with_own_frames
 from bench.training.recipe import Recipe, Setting
 from bench.training.record import FORMAT, Code, Finished, Started, implied_options
 from bench.workspace import Location, Workspace
@@ -269,7 +270,7 @@ def failure_kept(folder: Path) -> Iterator[None]:
     except Exception as error:
         is_explained = isinstance(error, InputError | TrainingError | OSError)
         with suppress(OSError):
-            mark_failed(folder, error_message(error) if is_explained else f"{type(error).__name__}: {error}")
+            mark_failed(folder, error_message(error) if is_explained else with_own_frames(error))
             with (folder / LOG).open("a", encoding="utf-8") as log:
                 traceback.print_exc(file=log)
         raise

@@ -148,6 +148,7 @@ def test_a_head_with_anchors_is_refused():
         bench.build_model("yolov8n+decoupled-head")
 
 
-def test_a_batch_without_boxes_trains_the_classes_alone():
-    loss = bench.build_model("yolov8n", 2, width=0.125).loss(torch.rand(2, 3, 64, 64), torch.zeros(128, 6))
+@pytest.mark.parametrize("padding", [0, 128])
+def test_a_batch_without_boxes_trains_the_classes_alone(padding):
+    loss = bench.build_model("yolov8n", 2, width=0.125).loss(torch.rand(2, 3, 64, 64), torch.zeros(padding, 6))
     assert loss.terms["box"] == loss.terms["dfl"] == 0 < loss.terms["class"]

@@ -34,6 +34,8 @@ class DflLoss(nn.Module):
         self.register_buffer("progress", torch.zeros(()), persistent=False)
 
     def forward(self, levels: Sequence[Level], targets: Tensor) -> Loss:
+        if not len(targets):
+            targets = targets.new_zeros(1, 6)  # a prior that answers for nothing points at padding
         assigned = self.assigner([level.detach() for level in levels], targets, self.settings)
         parts = [self._level(level, candidates, targets) for level, candidates in zip(levels, assigned, strict=True)]
         box, classes, dfl, total_weight, iou_sum, positives = torch.stack(parts).sum(dim=0)

@@ -143,7 +143,7 @@ class ExternalJob:
 
     def _call(self, job: external.Job) -> object:
         paper_folder = folder_of(self.paper)
-        with for_a_framework(job.folder, self.folder / runs.LOG, paper_folder):
+        with for_a_framework(job.folder, self.folder / runs.LOG):
             function = resolve_name(self.function.path)
             if FunctionCode.read(self.paper, self.function).key != self.code.key:  # exporting may have taken minutes
                 raise InputError(f"The code or the files of {self.name} changed after this run was planned.")

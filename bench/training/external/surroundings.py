@@ -4,19 +4,18 @@ import multiprocessing
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from bench.errors import TrainingError
+from bench.tracebacks import with_own_frames
 
 REQUEUED = -1  # the status with which submitit leaves a job that Slurm will start again
-MOST_FRAMES = 5  # of the user's own, in a failure's message
 
 
 @contextmanager
-def for_a_framework(work: Path, log: Path, paper_folder: Path) -> Iterator[None]:
+def for_a_framework(work: Path, log: Path) -> Iterator[None]:
     """What it prints goes to the log, and what it leaves in the current folder goes to `work`."""
     if sys.platform == "linux":
         _allow_child_processes()
@@ -26,7 +25,7 @@ def for_a_framework(work: Path, log: Path, paper_folder: Path) -> Iterator[None]
         except (Exception, SystemExit) as error:
             if isinstance(error, SystemExit) and error.code == REQUEUED:
                 raise
-            raise TrainingError(_with_own_frames(error, paper_folder)) from error
+            raise TrainingError(with_own_frames(error)) from error
 
 
 def _allow_child_processes() -> None:
@@ -34,12 +33,6 @@ def _allow_child_processes() -> None:
     multiprocessing.set_start_method("fork", force=True)
     # On Slurm, submitit ignores SIGTERM. A child that did so too could never be ended by its pool.
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
-
-
-def _with_own_frames(error: BaseException, folder: Path) -> str:
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).is_relative_to(folder)]
-    lines = [f"{each.filename}, line {each.lineno}, in {each.name}: {each.line}" for each in frames[-MOST_FRAMES:]]
-    return "\n    ".join([*lines, f"{type(error).__name__}: {error}"])
 
 
 @contextmanager
