@@ -38,7 +38,10 @@ def effects_table(findings: Findings) -> Table:
     notes = [*sentences.summary(findings), *sentences.method(findings)]
     notes += [*caveats.leak_check(study), *caveats.of_rows(study, rows, protocol)]
     if any(cell.claim for _, cell in found):
-        notes.append("The paper's number is its gain from adding that change alone, in one run on its own data.")
+        notes.append(
+            "The paper's number is its gain between two rows that differ in that change alone, from one run on its own "
+            "data. The verdict is on those two rows."
+        )
     listed = records.of_cells(findings, "effects", protocol, rows, [cell for _, cell in found])
     for record, (finding, _) in zip(listed, found, strict=True):
         record["depends"] = finding.depends

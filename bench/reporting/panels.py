@@ -1,6 +1,7 @@
 """Lays out the cells of a study's tables."""
 
 from bench.papers.metrics import metric_named
+from bench.phrases import listed
 from bench.reporting.formats import Panel
 from bench.studies.cells import Cell, metrics_of
 from bench.studies.comparability import departures, is_for_other_data, is_rebuilt
@@ -182,7 +183,9 @@ def claims(title: str, study: Study, layout: StudyTable, found: list[Cell]) -> P
     def why(cell: Cell) -> str:
         """What holds for every score stands once, under the table."""
         is_common = cell.verdict.name == "not comparable" and metric_named(cell.metric).is_score
-        return "" if is_common and not is_rebuilt(study, layout) else cell.verdict.reason
+        if is_common and not is_rebuilt(study, layout):
+            return f"no result for {listed(cell.missing)}" if cell.missing else ""
+        return cell.verdict.reason
 
     columns = {
         "Row": [cell.row for cell in found],

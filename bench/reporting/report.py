@@ -84,7 +84,7 @@ def report(workspace: Location = ".") -> Path:
 
 def _place(study: Study) -> tuple[bool, bool]:
     """The user's own papers come first, and bare counts last."""
-    return not study.all_runs, study.is_a_papers or study.stored.paper == STUDY
+    return not study.all_runs, study.stored.paper in (*Library.installed().papers, STUDY)
 
 
 def _paper(name: str, library: Library, studies: list[Study]) -> PaperSection:
@@ -116,7 +116,8 @@ def _statements(study: Study) -> list[Statement]:
     findings = Findings(study)
     answered = [each for each in findings.effects.findings if each.contrast]
     statements = [Statement(each.outcome, sentences.sentence(each, findings)) for each in answered]
-    return statements or [Statement("unknown", text) for text in sentences.summary(findings)]
+    unanswered = sentences.untold(findings) if answered else sentences.summary(findings)
+    return [*statements, *(Statement("unknown", text) for text in unanswered)]
 
 
 def _figures(study: Study) -> list[Picture]:

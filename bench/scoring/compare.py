@@ -2,6 +2,7 @@
 
 import math
 import os
+from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -91,13 +92,13 @@ def bootstrap(truth: Dataset, first: Evaluation, second: Evaluation, resamples: 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
         drawn = np.hstack(list(track(threads.map(differences, starts), "Resampling", len(starts))))
 
-    widening = _widening(effective_count(scene))
     figures, classes = {}, {}
     for (key, (one,)), (two,), sample in zip(before.items(), after.values(), drawn, strict=True):
         if np.isnan(one):
             continue
         # Resamples leave out a lone scene 37% of the time or, if there is no other, never. Either way it cannot vary.
         is_lone = scenes == 1 or np.isnan(sample).mean() > 0.22
+        widening = _widening(effective_count(scene[_images_of_objects(first, key)]))
         low, high = (None, None) if is_lone else _interval(two - one, sample, widening)
         difference = Difference(float(one), float(two), float(two - one), low, high)
         if isinstance(key, int):
@@ -105,6 +106,17 @@ def bootstrap(truth: Dataset, first: Evaluation, second: Evaluation, resamples: 
         else:
             figures[key] = difference
     return Comparison(first.protocol.name, scenes, resamples, figures, classes)
+
+
+def _images_of_objects(evaluation: Evaluation, key: str | int) -> np.ndarray:
+    """For each object that a metric or a class covers, its image. Scenes without any tell little about it."""
+    classes, size = evaluation.classes, 0
+    if isinstance(key, int):
+        classes = [classes[bisect_left(evaluation.labels, key)]]
+    else:
+        sizes = enumerate(evaluation.protocol.sizes, start=1)
+        size = next((index for index, (name, *_) in sizes if key in (f"AP{name}", f"AP50{name}")), 0)
+    return np.concatenate([each.truth.image[each.counted[size]] for each in classes])
 
 
 def _widening(scenes: float) -> float:

@@ -1,6 +1,7 @@
 """The cells of a study's tables: what we measured, what the paper claims, the verdict and our finding."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -11,7 +12,7 @@ from bench.papers.metrics import OF_DATA, Metric, metric_named
 from bench.papers.paper import DIRECTIONS, THE_REST
 from bench.phrases import MOST_CLASSES_IN_FULL, listed
 from bench.studies import comparability
-from bench.studies.contrasts import Contrast, Sample, contrasts
+from bench.studies.contrasts import Contrast, Sample, contrasts, lacks_scenes
 from bench.studies.findings import Finding, Findings, contrasts_over, has_enough_seeds
 from bench.studies.intervals import ENOUGH_SEEDS, Estimate, estimate
 from bench.studies.results import Study
@@ -33,6 +34,7 @@ class Cell:
     measured: Estimate | None = None
     verdict: Verdict = NO_CLAIM
     finding: Finding | None = None  # on the same two rows, and always in the primary metric
+    missing: Sequence[str] = ()  # of the rest, the rows that have no result
 
     @property
     def kind(self) -> str:
@@ -120,9 +122,9 @@ class _Judge:
             verdict = self._of_speed(cell, rivals)
         else:
             verdict = self._of_score(cell, rivals, bool(missing))
-        if missing and verdict.name != "not comparable":
+        if missing:
             verdict = verdict._replace(reason=f"{verdict.reason}; no result for {listed(missing)}")
-        return replace(cell, verdict=verdict)
+        return replace(cell, verdict=verdict, missing=missing)
 
     def _without_result(self, metric: Metric, rows: list[str]) -> Verdict:
         foreign = [label for label in rows if not self.study.rows[label].model]
@@ -157,14 +159,18 @@ class _Judge:
         best = min if metric_named(cell.metric).is_lower_better else max
         rival = best(rivals, key=lambda row: fmean(samples[row].values))
         plain = estimate(own, list(samples[rival].values))
+        corrected = self._corrected(cell, rivals, rival)
+        return Estimate(plain.mean, corrected.margin) if corrected else plain
+
+    def _corrected(self, cell: Cell, rivals: list[str], best: str) -> Contrast | None:
+        """A gain's interval allows for all rows in the primary metric, and where the best rival may have been lucky."""
         is_primary = self.is_own_protocol and cell.metric == self.study.stored.primary_metric
-        if plain.margin is None or not (is_primary or len(rivals) > 1):
-            return plain
-        if is_primary and cell.finding and cell.finding.contrast and not self.findings.evidence.departs_from_tables:
-            return Estimate(plain.mean, cell.finding.contrast.margin)
-        # The best rival may only have been lucky, so the interval allows for them all.
-        control, other = (cell.row, rival) if cell.over == THE_REST else (rival, cell.row)
-        return Estimate(plain.mean, contrasts_over(samples, control)[other].margin)
+        if is_primary and cell.finding and not self.findings.evidence.departs_from_tables:
+            return cell.finding.contrast
+        if not is_primary and len(rivals) == 1:
+            return None
+        control, other = (cell.row, best) if cell.over == THE_REST else (best, cell.row)
+        return contrasts_over(self.samples(cell.metric), control).get(other)
 
     def _of_count(self, cell: Cell, rivals: list[str]) -> Verdict:
         if cell.claim is None or cell.measured is None:
@@ -217,7 +223,9 @@ class _Judge:
         if name == "differs" and self.study.stored.guesses:
             reason += ", under our reading"
         if name == "inconclusive" and len(rivals) == 1 and sign_of(claim) and not interval.sign:
-            reason += f"; it would take {seeds_needed(found[0], cell.reported or cell.measured.mean)}"
+            shown, gain = self._corrected(cell, rivals, rivals[0]) or found[0], cell.reported or cell.measured.mean
+            needed = "more scored scenes" if lacks_scenes(shown, gain) else seeds_needed(shown, gain)
+            reason += f"; it would take {needed}"
         return Verdict(name, reason)
 
     def _contrasts(self, cell: Cell, rivals: list[str]) -> list[Contrast] | None:

@@ -61,8 +61,13 @@ class Evidence:
         """Their effective number, or 0 if they were not resampled."""
         return self.study.data.effective_scenes if self._first and self._first.jackknife else 0
 
+    @property
+    def _has_one_scene(self) -> bool:
+        """With objects, so that nothing shows how the scores would vary with others."""
+        return self._first is not None and not self._first.jackknife
+
     def by_class(self, row: str) -> dict[str, float]:
-        """The row's mean in each common class, as far as the results hold it."""
+        """The row's mean in each class that the findings count, as far as the results hold it."""
         runs = self.study.runs(row)
         if self._first:
             scores = [run.primary.by_class for run in runs if run.primary]
@@ -70,8 +75,8 @@ class Evidence:
             scores = [run.class_ap50.get(self.study.stored.protocol, {}) for run in runs]
         else:
             return {}
-        common = [name for name in scores[0] if name not in self.rare and all(name in each for each in scores)]
-        return {name: fmean(each[name] for each in scores) for name in common}
+        names = [name for name in scores[0] if all(name in each for each in scores)]
+        return {name: fmean(each[name] for each in scores) for name in names}
 
     @cached_property
     def rare(self) -> dict[str, int]:
@@ -110,6 +115,8 @@ class Evidence:
             doubts.append("the runs had not converged")
         if study.leaks or study.data.also_in_train:
             doubts.append("the splits leak")
+        if self._has_one_scene:
+            doubts.append("all scored objects are in one scene")
         if stale := [row for row in rows if study.is_stale(row)]:
             doubts.append(f"the result of {listed(stale)} is stale")
         if foreign := [row for row in rows if self._may_have_chosen_here(row)]:
@@ -141,7 +148,8 @@ class Evidence:
     def coverage(self) -> str:
         if self.scenes:
             return f"the seeds and the choice of the {self.study.data.scenes:,} scored scenes or sequences"
-        return "the seeds, but not the choice of scored images, since these results hold no scores by scene"
+        why = "all objects are in one scene" if self._has_one_scene else "these results hold no scores by scene"
+        return f"the seeds, but not the choice of scored images, since {why}"
 
 
 def is_rising(runs: list[Result]) -> bool:

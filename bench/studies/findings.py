@@ -1,5 +1,6 @@
 """Does a change help on this data? The answer for each change, and for each row."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from bench.studies.results import Study
 NEGLIGIBLE = 0.005
 LEARNT = 0.01  # below this score, rows agree only because none of them finds anything
 CARRIED = 0.25  # one class carries a gain if that of the other classes is less than this share of it
+ROUNDING = 1e-9  # a smaller weight is zero
 
 Outcome = Literal["helps", "hurts", "negligible", "unknown"]
 
@@ -36,6 +38,7 @@ class Finding:
     has_learnt: bool
     costs: dict[str, CostGain]  # `params` and `gflops` of the scored models, where they are known
     doubts: list[str]
+    options: list[str]  # of the changes that it is about, where the study sets any
     carried_by: str | None  # the class that has nearly all of the gain or loss
     pairs: dict[tuple[str, str], float] = field(default_factory=dict)  # a change's gain from one row to another
     depends: bool = False  # on the other changes
@@ -147,7 +150,7 @@ class Findings:
         self, term: Term, terms: list[Term], weights: dict[str, float], contrast: Contrast | None, depends: bool
     ) -> Finding:
         rows = list(weights)
-        used = {row: float(weight) for row, weight in weights.items() if abs(weight) > 1e-9}
+        used = {row: float(weight) for row, weight in weights.items() if abs(weight) > ROUNDING}
         over = rows[0] if term.is_a_row else None
         return self._finding(term.name, over, used, contrast, pairs_of(term, terms, rows), depends)
 
@@ -172,10 +175,19 @@ class Findings:
             has_learnt=max(means[row] for row in weights) >= LEARNT,
             costs=self._costs(cost_weights),
             doubts=self.evidence.doubts(weights),
+            options=self._options(weights),
             carried_by=self._carrier(weights, mean),
             pairs={(before, after): means[after] - means[before] for before, after in pairs},
             depends=depends,
         )
+
+    def _options(self, weights: dict[str, float]) -> list[str]:
+        """Those that do not cancel out between the rows."""
+        totals: dict[str, float] = defaultdict(float)
+        for row, weight in weights.items():
+            for option in self.study.options(row):
+                totals[option] += weight
+        return [option for option, total in totals.items() if abs(total) > ROUNDING]
 
     def _costs(self, weights: dict[str, float]) -> dict[str, CostGain]:
         costs = {}

@@ -29,7 +29,8 @@ class PrimaryScorer:
         scene = scenes_of(truth.images)
         group = merged(scene, MOST_GROUPS)
         self.scenes = int(scene.max()) + 1
-        self.effective_scenes = round(effective_count(group), 3)
+        # By their objects, as a scene without any tells little about a gain.
+        self.effective_scenes = round(effective_count(group[truth.boxes.image]), 3) if len(truth.boxes) else 0
         # The first weighting counts every image, and each other leaves out one group.
         self.weights = (group != np.arange(-1, group.max() + 1)[:, None]).astype(np.int32)
 

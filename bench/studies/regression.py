@@ -11,6 +11,8 @@ import numpy as np
 
 from bench.studies.contrasts import ALPHA, Sample, pooled_variance
 
+NO_NOISE = 1e-20  # equal scores have a variance below this, from rounding
+
 
 class Fit(NamedTuple):
     weights: list[np.ndarray | None]  # of the rows' means in each effect; None where the rows cannot give it
@@ -66,6 +68,6 @@ def _p_value(smaller: np.ndarray, larger: np.ndarray, samples: Sequence[Sample])
 
     (before, fewer), (after, more) = misfit(smaller), misfit(larger)
     noise, freedom = pooled_variance(samples)
-    if more == fewer or not noise:
+    if more == fewer or noise < NO_NOISE:
         return None
     return float(stats.f.sf((before - after) / (more - fewer) / noise, more - fewer, freedom))

@@ -14,7 +14,7 @@ from bench.phrases import listed
 from bench.stored import DamagedFile, open_each, read_arrays, read_record
 from bench.studies.frames import frame_of
 from bench.studies.outdated import outdated_rows
-from bench.studies.results_format import FORMAT, Data, Result, Results, RowResults, parse
+from bench.studies.results_format import FORMAT, FORMER_DEFAULT, Data, Result, Results, RowResults, is_among, parse
 from bench.workspace import Location, Workspace
 
 if TYPE_CHECKING:
@@ -61,6 +61,17 @@ class Study:
 
     def runs(self, row: str) -> list[Result]:
         return self.rows[row].runs
+
+    def options(self, row: str) -> list[str]:
+        """In words, the options of the row's changes that the whole study sets."""
+        stored, found = self.stored, []
+        for key, setting in stored.recipe.items():
+            if key not in self.rows[row].recipe and is_among(
+                key.rpartition(".")[0], self.rows[row].changes, stored.paper
+            ):
+                why = f" ({FORMER_DEFAULT})" if setting.reason == FORMER_DEFAULT else ""
+                found.append(f"{key.removeprefix(f'{stored.paper}.')}={setting.value}{why}")
+        return found
 
     @cached_property
     def all_runs(self) -> list[Result]:
@@ -134,6 +145,9 @@ class Study:
             f"Study {self.name}: {data.name}, {data.split} split ({data.images:,} images), "
             f"{protocol or self.stored.protocol} protocol, {self._seeds_in_words()}."
         )
+        options = [option for row in self.trained_rows for option in self.options(row)]
+        if options:
+            caption += f" With {listed(list(dict.fromkeys(options)))}."
         if self.leaks:
             caption += " Its splits leak."
         if stale := [row for row in self.rows if self.is_stale(row)]:

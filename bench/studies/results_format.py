@@ -9,9 +9,10 @@ from bench import external
 from bench.papers.figures import FIGURES
 from bench.papers.paper import PlotLayout, Sweep, TableLayout
 from bench.training.recipe import Setting
-from bench.training.record import Code, Environment, Epoch, Identity
+from bench.training.record import _READINGS_OF_FORMAT_1, Code, Environment, Epoch, Identity
 
 FORMAT = 4
+FORMER_DEFAULT = "a former default"  # the reason for an option that older results imply
 
 Metrics = dict[str, float | None]
 BoxesByOutcome = dict[str, list[list[float]]]  # the xywh of the hits, the false alarms and the missed objects
@@ -158,6 +159,11 @@ class Results(Struct, kw_only=True):
         return msgspec.to_builtins(self, enc_hook=float)  # NumPy's floats
 
 
+def is_among(full_name: str, changes: list[str], paper: str) -> bool:
+    """Whether a row's changes have this one. They name a paper's own without the paper."""
+    return any(full_name in (change, f"{paper}.{change}") for change in changes)
+
+
 def parse(content: dict[str, Any]) -> Results:
     try:
         if content["format"] < 2:
@@ -201,6 +207,11 @@ def _to_format_3(content: dict[str, Any]) -> None:
 
 
 def _to_format_4(content: dict[str, Any]) -> None:
-    """There was no figure of the effects, though the results hold all that it needs."""
+    """There was no figure of the effects, and some changes had only one reading, which is no longer the default."""
     effects = {"title": FIGURES["effects"].title, "has_its_data": False}
     content["plots"] = {"effects": effects} | content["plots"]
+    changes = [change for row in content["rows"].values() for change in row["changes"]]
+    for change, reading in _READINGS_OF_FORMAT_1.items():
+        if is_among(change, changes, content["paper"]):
+            setting = {"value": reading, "source": "guess", "reason": FORMER_DEFAULT}
+            content["recipe"].setdefault(f"{change}.reading", setting)

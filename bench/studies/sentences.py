@@ -32,10 +32,7 @@ def sentence(finding: Finding, findings: Findings) -> str:
         text += f", {_cost(finding)}"
     if finding.doubts:
         text += f"; but {_joined(finding.doubts)}"
-    sentences = [f"{text}.", *_remarks(finding)]
-    if finding.subject in findings.study.stored.guesses and finding.outcome != "unknown":
-        sentences.append(f"This is {finding.subject} as we read the paper.")
-    return " ".join(sentences)
+    return " ".join([f"{text}.", *_remarks(finding, findings), *_reading(finding, findings)])
 
 
 def points(score: float) -> str:
@@ -60,14 +57,23 @@ def _cost(finding: Finding) -> str:
     return "for " + _joined([f"{percent(cost.share)} {COSTS[key]}" for key, cost in finding.costs.items()])
 
 
-def _remarks(finding: Finding) -> list[str]:
+def _reading(finding: Finding, findings: Findings) -> list[str]:
+    if finding.options:
+        return [f"This is with {_joined(finding.options)}."]
+    if finding.subject in findings.study.stored.guesses and finding.outcome != "unknown":
+        return [f"This is {finding.subject} as we read the paper."]
+    return []
+
+
+def _remarks(finding: Finding, findings: Findings) -> list[str]:
     remarks = []
     if finding.depends:
         gains = [f"{points(gain)} from {before} to {after}" for (before, after), gain in finding.pairs.items()]
         examples = f": {', '.join(gains[:MOST_PAIRS])}" if len(gains) > 1 else ""
         remarks.append(f"That is an average, as its effect seems to depend on the other changes{examples}.")
     if finding.carried_by and finding.outcome in ("helps", "hurts"):
-        remarks.append(f"The class {finding.carried_by} carries the {'gain' if finding.mean > 0 else 'loss'}.")
+        when = " at the best epoch" if findings.evidence.is_from_history else ""  # a history has no classes
+        remarks.append(f"The class {finding.carried_by} carries the {'gain' if finding.mean > 0 else 'loss'}{when}.")
     if finding.outcome == "unknown":
         remarks.append(_what_would_settle(finding))
     return remarks
@@ -98,8 +104,8 @@ def seeds_needed(contrast: Contrast, gain: float) -> str:
 def summary(findings: Findings) -> list[str]:
     """A sentence for each change or, where none can have an answer, one that says why."""
     effects = findings.effects
-    if any(finding.contrast for finding in effects.findings):
-        return [sentence(finding, findings) for finding in effects.findings]
+    if effects.untold or any(finding.contrast for finding in effects.findings):
+        return [*(sentence(finding, findings) for finding in effects.findings), *untold(findings)]
     if effects.findings:
         return [f"No finding yet: with fewer than {ENOUGH_SEEDS} seeds a row, a gain cannot be told from noise."]
     if len(findings.study.trained_rows) > 1 and not findings.samples:
@@ -109,7 +115,16 @@ def summary(findings: Findings) -> list[str]:
             f"No finding: the checkpoints were chosen on the scored images, and the runs did not keep "
             f"{findings.evidence.name} at their last epoch. Delete them and train again, or score a test split."
         ]
+    if len(findings.samples) > max(1, len(effects.rows)):
+        return ["No finding on a change yet. The tables have those on competitors and sweeps."]
     return ["No finding yet: it takes results of two rows that differ."]
+
+
+def untold(findings: Findings) -> list[str]:
+    return [
+        f"No finding on {change}: these rows cannot tell its effect from what the other changes do together."
+        for change in findings.effects.untold
+    ]
 
 
 def method(findings: Findings) -> list[str]:
@@ -127,8 +142,8 @@ def method(findings: Findings) -> list[str]:
         fit = "do not simply add up" if effects.p_value < ALPHA else "add up, as far as these rows can tell"
         p_value = f"p = {effects.p_value:.3f}" if effects.p_value >= 0.001 else "p < 0.001"
         notes.append(f"The effects {fit} (test of fit, {p_value}).")
-    if effects.untold:
-        notes.append(f"Not told from what the other changes do together: {listed(effects.untold)}.")
     if effects.left_out:
         notes.append(f"Left out, with fewer than {ENOUGH_SEEDS} seeds: {listed(effects.left_out)}.")
+    if unsampled := [row for row in findings.study.trained_rows if row not in findings.samples]:
+        notes.append(f"Left out, with no {findings.evidence.measure}: {listed(unsampled)}.")
     return [*notes, *findings.evidence.notes()]

@@ -115,3 +115,15 @@ def test_nms_agrees_with_torchvision(seed):
     corners, scores = torch.tensor(xywh_to_xyxy(xywh)), -torch.arange(80.0).double()
     for threshold, stays in zip(thresholds, nms_masks(xywh, group, thresholds, IouRule()), strict=True):
         assert np.flatnonzero(stays).tolist() == batched_nms(corners, scores, torch.tensor(group), threshold).tolist()
+
+
+def test_a_class_in_few_of_many_scenes_has_the_interval_of_few(tables):
+    # The second finds 2, 5, 6 and 9 of the ten objects of class 1 that each of four scenes has.
+    rare = [(scene, 1, (20 * place, 20, 10, 10)) for scene in range(4) for place in range(10)]
+    common = [(scene, 0, BOX) for scene in range(60)]
+    hits = [row for scene, count in enumerate((2, 5, 6, 9)) for row in rare[10 * scene : 10 * scene + count]]
+    inputs = [tables(common + rare, [(*row, 0.9) for row in own], 60, 2) for own in (common, common + hits)]
+    truth = named(inputs[0][0], lambda n: f"flight{n}_0")
+    found = bootstrap(truth, *(Evaluation(VOC, *each) for each in inputs), 500, 0).class_ap50[truth.classes[1]]
+    reference = stats.ttest_1samp([0.2, 0.5, 0.6, 0.9], 0).confidence_interval()
+    assert found.low <= reference.low and found.high >= min(1, reference.high)

@@ -1,5 +1,7 @@
 """Findings, from made-up results and from a real study."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -15,7 +17,8 @@ from bench.studies.changes import design_of, terms_of
 from bench.studies.evidence import is_rising
 from bench.studies.findings import Findings
 from bench.studies.primary import PrimaryScorer
-from bench.studies.results_format import LeakCheck, Primary, RowResults
+from bench.studies.results import Study
+from bench.studies.results_format import LeakCheck, Primary, RowResults, parse
 from bench.studies.sentences import summary
 from bench.training import loop, weights
 from bench.training.job import LAST_WEIGHTS
@@ -167,3 +170,52 @@ def test_a_study_on_val_scores_the_last_epochs_weights(scenes, tiny, tmp_path, m
         return all(torch.equal(used[0][name], tensor) for name, tensor in kept.items())
 
     assert were_used(LAST_WEIGHTS) and not were_used("weights.safetensors")
+
+
+def test_a_rare_class_that_counts_may_be_the_one_that_carries_a_gain(made_up):
+    def runs(**by_class):
+        fields = {"class_ap50": {"aitod": by_class}, "confusion": [[0, 0, 90], [1, 1, 90], [2, 2, 7]]}
+        return [made_up.result_of(np.mean([*by_class.values()]), **fields)] * 3
+
+    rows = {"A": runs(car=0.5, van=0.5, bus=0.1), "B": runs(car=0.51, van=0.5, bus=0.7)}
+    for also_in_val, ending in ((0, "gain."), (100, "gain at the best epoch.")):
+        study = made_up.study_of(rows, data={"classes": ["car", "van", "bus"], "also_in_val": also_in_val})
+        assert effects(study)["p2"]["sentence"].endswith(f"The class bus carries the {ending}")
+
+
+def test_older_results_name_the_reading_that_they_were_trained_with(made_up):
+    scores = {row: 0.5 + 0.03 * len(changes) for row, changes in made_up.ROWS.items()}
+    study = made_up.study_of(runs_at(made_up, scores), paper="fmcm-yolo", guesses={"casa": "its widths"})
+    assert effects(study)["casa"]["sentence"].endswith("This is casa as we read the paper.")
+
+    older = Study(study.folder, parse(study.results | {"format": 3}))
+    reading = "casa.reading=narrow (a former default)."
+    assert effects(older)["casa"]["sentence"].endswith(f"This is with {reading}")
+    assert older.caption().endswith(reading) and "reading" not in effects(older)["p2"]["sentence"]
+    rows = {each["row"] for each in table_of(older, "ablation").records if reading in (each["sentence"] or "")}
+    assert rows == set("DFGIJ")
+
+
+def test_a_change_that_gets_no_finding_is_named_among_the_findings(made_up):
+    changes = {"base": [], "a": ["a"], "b": ["b"], "abc": ["a", "b", "c"], "d": ["d"], "ad": ["a", "d"]}
+    study = made_up.study_of(runs_at(made_up, dict.fromkeys(changes, 0.5) | {"ad": 0.6}), changes)
+    assert any(text.startswith("No finding on c:") for text in summary(Findings(study)))
+
+    rivals = made_up.study_of(runs_at(made_up, {"A": 0.5, "B": 0.6}), competitors=["B"])
+    assert "The tables have those on competitors" in summary(Findings(rivals))[0]
+
+
+def test_seeds_that_all_agree_do_not_make_effects_depend_on_each_other(made_up):
+    scores = {row: 0.1 + 0.1 * len(changes) for row, changes in made_up.ROWS.items()}
+    assert Findings(made_up.study_of(runs_at(made_up, scores, 0))).effects.p_value is None
+
+
+def test_only_the_scenes_that_have_objects_count(made_up):
+    truth, sequence = made_up.flights(np.random.default_rng(0), 20)
+    scorer = PrimaryScorer(dataclasses.replace(truth, boxes=truth.boxes[sequence == 0]), AITOD, "mAP50")
+    assert (scorer.scenes, scorer.effective_scenes) == (20, 1)
+
+    boxes = scorer.truth.boxes
+    found = Detections(boxes.image, boxes.label, boxes.xywh, np.ones(len(boxes)))
+    runs = {row: [made_up.result_of(0.5, primary=scorer.of(found))] * 3 for row in "AB"}
+    assert "but all scored objects are in one scene" in summary(Findings(made_up.study_of(runs)))[0]

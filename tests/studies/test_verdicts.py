@@ -4,7 +4,7 @@ from bench.papers.paper import Versus
 from bench.reporting.tables import table_names, table_of
 from bench.studies.cells import cells
 from bench.studies.findings import Findings
-from bench.studies.results_format import Cost, Timing
+from bench.studies.results_format import Cost, Primary, Timing
 from bench.studies.verdicts import judge_count
 from bench.training.recipe import Setting
 
@@ -140,3 +140,23 @@ def test_a_table_for_other_data_is_left_out_and_by_name_shows_no_claim(made_up):
     assert table_names(study) == ["effects", "claims"]
     table = table_of(study, "ablation")
     assert table.caption[0] == "made-up: ablation, on made-up." and not any(each["reported"] for each in table.records)
+
+
+def test_missing_rivals_are_named_on_other_data_too(made_up):
+    claims = {"versus": [Versus("J", "the rest", {"mAP50": "higher"})], "departures": ["other data"]}
+    study = study_at(made_up, {"A": 0.45, "C": 0.5, "J": 0.53}, claims=claims)
+    study.rows["C"].runs = []
+    table = table_of(study, "claims")
+    assert table.records[0]["reason"] == "other data; no result for C"
+    assert table.panels[0].rows[0][-1] == "no result for C"
+
+
+def test_more_seeds_are_not_offered_where_the_scenes_hide_a_gain(made_up):
+    def runs(score, by_scene):
+        scores = [score + step for step in (-0.001, 0, 0.001)]
+        primaries = [Primary("mAP50", each, {}, {}, [each + shift for shift in by_scene]) for each in scores]
+        return [made_up.result_of(primary.score, primary=primary) for primary in primaries]
+
+    rows = {"A": runs(0.5, [0] * 5), "B": runs(0.52, [-0.02, -0.01, 0, 0.01, 0.02])}
+    (found,) = verdicts(made_up.study_of(rows, claims=gain_of("2.0"), data={"scenes": 5, "effective_scenes": 5}))
+    assert found == ("inconclusive", "the direction is not shown; it would take more scored scenes")
