@@ -41,7 +41,8 @@ def test_the_pages_quote_the_findings():
         assert all(f"| {row[1]}: {row[2]} ({row[3]}) |" in overview for row in table.panels[0].rows)
     example = table_of(Study.open(ROOT / "reports" / STUDIES[0]), "effects")
     page = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
-    assert "\n".join(str(example).splitlines()[4:10]) in page
+    _, table = str(example).split(f"{example.panels[0].title}\n")
+    assert "\n".join(table.splitlines()[:6]) in page
 
 
 def test_every_paper_has_its_counts_and_none_that_rests_on_a_guess_differs():
