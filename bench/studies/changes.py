@@ -6,13 +6,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from bench.models.registry import parts_of
 from bench.studies.regression import weights_of_effects
 from bench.studies.results_format import RowResults
 
 
 class Trait(NamedTuple):
-    kind: Literal["change", "setting", "option", "row"]
+    kind: Literal["base", "change", "setting", "option", "row"]
     name: str
+
+
+Bundles = dict[frozenset[str], list[Trait]]  # traits, by the rows that have them
 
 
 class Term(NamedTuple):
@@ -24,22 +28,21 @@ class Term(NamedTuple):
 
 
 def terms_of(rows: Mapping[str, RowResults]) -> list[Term]:
-    """Counted from the first row. A row whose changes cannot be told from others is a term of its own."""
+    """Counted from the first row. Changes that cannot be told apart are joined, as the rows combine them."""
     traits = {label: _traits(label, row) for label, row in rows.items()}
     baseline = next(iter(traits.values()))
     differences = {
         label: [each for each in (*own, *baseline) if (each in own) != (each in baseline)]
         for label, own in traits.items()
     }
+    bundles = _bundles(differences)
     while True:
-        bundles = _bundles(differences)
         terms = [_named(bundle, having, differences, baseline) for having, bundle in bundles.items()]
         weights = weights_of_effects(design_of(terms, list(rows)), np.ones(len(rows)))
-        tangled = {row for term, each in zip(terms, weights, strict=True) if each is None for row in term.rows}
+        tangled = [term.rows for term, each in zip(terms, weights, strict=True) if each is None]
         if not tangled:
             return terms
-        for row in tangled:
-            differences[row] = [Trait("row", row)]
+        bundles = _joined(bundles, tangled, list(rows))
 
 
 def design_of(terms: list[Term], rows: list[str]) -> np.ndarray:
@@ -58,11 +61,13 @@ def _traits(label: str, row: RowResults) -> list[Trait]:
     if not row.model:
         return [Trait("row", label)]
     settings = [Trait("option" if "." in key else "setting", f"{key}={value}") for key, value in row.recipe.items()]
-    return [*(Trait("change", name) for name in row.changes), *settings]
+    base = parts_of(row.model)[0]
+    # A table shows a row's own base among its changes. But it takes another's place, and is added to none.
+    changes = [name for name in row.changes if name not in (base, base.partition(".")[2])]
+    return [Trait("base", base), *(Trait("change", name) for name in changes), *settings]
 
 
-def _bundles(differences: dict[str, list[Trait]]) -> dict[frozenset[str], list[Trait]]:
-    """The traits, by the rows that have them."""
+def _bundles(differences: dict[str, list[Trait]]) -> Bundles:
     rows_with: dict[Trait, set[str]] = defaultdict(set)
     for row, traits in differences.items():
         for trait in traits:
@@ -71,6 +76,19 @@ def _bundles(differences: dict[str, list[Trait]]) -> dict[frozenset[str], list[T
     for trait, rows in rows_with.items():
         bundles[frozenset(rows)].append(trait)
     return bundles
+
+
+def _joined(bundles: Bundles, tangled: list[frozenset[str]], rows: list[str]) -> Bundles:
+    """In place of the tangled bundles, one for each combination of them that some row has."""
+    rows_with = defaultdict(list)
+    for row in rows:
+        if combination := tuple(having for having in tangled if row in having):
+            rows_with[combination].append(row)
+    joined = {having: traits for having, traits in bundles.items() if having not in tangled}
+    for combination, having in rows_with.items():
+        traits = [trait for each in combination for trait in bundles[each]]
+        joined[frozenset(having)] = [*traits, *joined.get(frozenset(having), [])]
+    return dict(sorted(joined.items(), key=lambda item: min(map(rows.index, item[0]))))
 
 
 def _named(

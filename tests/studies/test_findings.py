@@ -64,6 +64,20 @@ def test_changes_that_the_rows_cannot_tell_apart_are_not_given_effects_of_their_
     assert names_of_terms(base="", same="") == []
 
 
+def test_a_change_keeps_its_own_effect_on_top_of_others_that_are_tangled():
+    assert names_of_terms(base="", one="s a", two="s b", three="s b c", four="s b c d") == ["one", "two", "c", "d"]
+
+
+def test_another_base_is_held_against_the_first_rows():
+    def terms(*models):
+        changes = {model: [part for part in model.split("+") if part != "s"] for model in models}  # s is the study's
+        found = terms_of({model: RowResults(model=model, changes=changes[model], runs=[]) for model in models})
+        return [(term.name, sorted(term.rows), term.is_a_row) for term in found]
+
+    assert terms("n", "s", "m") == [("s", ["s"], True), ("m", ["m"], True)]
+    assert terms("s", "s+p2", "m+p2") == [("p2", ["m+p2", "s+p2"], False), ("m in place of s", ["m+p2"], False)]
+
+
 @given(st.lists(st.sets(st.sampled_from("abcde")), min_size=2, max_size=8))
 def test_every_effect_can_be_estimated_and_every_row_that_differs_has_one(changes):
     rows = {str(index): RowResults(model="yolo", changes=sorted(own), runs=[]) for index, own in enumerate(changes)}
