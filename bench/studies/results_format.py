@@ -9,7 +9,7 @@ from bench import external
 from bench.papers.figures import FIGURES
 from bench.papers.paper import PlotLayout, Sweep, TableLayout
 from bench.training.recipe import Setting
-from bench.training.record import _READINGS_OF_FORMAT_1, Code, Environment, Epoch, Identity
+from bench.training.record import READINGS_OF_FORMAT_1, Code, Environment, Epoch, Identity
 
 FORMAT = 4
 FORMER_DEFAULT = "a former default"  # the reason for an option that older results imply
@@ -211,7 +211,7 @@ def _to_format_4(content: dict[str, Any]) -> None:
     effects = {"title": FIGURES["effects"].title, "has_its_data": False}
     content["plots"] = {"effects": effects} | content["plots"]
     changes = [change for row in content["rows"].values() for change in row["changes"]]
-    for change, reading in _READINGS_OF_FORMAT_1.items():
+    for change, reading in READINGS_OF_FORMAT_1.items():
         if is_among(change, changes, content["paper"]):
             setting = {"value": reading, "source": "guess", "reason": FORMER_DEFAULT}
             content["recipe"].setdefault(f"{change}.reading", setting)

@@ -14,7 +14,7 @@ from bench.training.recipe import Setting
 
 FORMAT = 2
 # A run in format 1 has these readings of its changes, and does not say so.
-_READINGS_OF_FORMAT_1 = {"fmcm-yolo.casa": "narrow", "yolov5-rs.cbam-p": "dense", "yolov5-rs.cbam-s": "dense"}
+READINGS_OF_FORMAT_1 = {"fmcm-yolo.casa": "narrow", "yolov5-rs.cbam-p": "dense", "yolov5-rs.cbam-s": "dense"}
 
 Epoch = dict[str, Any]  # its number, its seconds, its scores on val, and whichever losses the family has
 
@@ -116,7 +116,7 @@ def implied_options(facts: Started) -> dict[str, Setting]:
     if facts.format > 1:
         return {}
     return {
-        f"{change}.reading": Setting(_READINGS_OF_FORMAT_1[change], "guess", "the default when this run was trained")
+        f"{change}.reading": Setting(READINGS_OF_FORMAT_1[change], "guess", "the default when this run was trained")
         for change in facts.model.split("+")
-        if change in _READINGS_OF_FORMAT_1
+        if change in READINGS_OF_FORMAT_1
     }
