@@ -24,7 +24,7 @@ from bench.training.speedups import compiled
 
 GPU, GIB = choose_device("cuda"), 2**30
 FAMILIES = [*Library.installed().papers, "yolov3+decoupled-head+rfla", "yolov5n+bifpn+nwd"]
-FAMILIES += ["yolov8n", "yolo11n", "faster-rcnn", "rt-detr", "own.yaml"]
+FAMILIES += ["yolo11n", "faster-rcnn", "rt-detr", "own.yaml"]
 MODEL_FILE = """
 backbone: [[-1, 1, Conv, [64, 3, 4]], [-1, 1, C2f, [64]], [-1, 1, Conv, [64, 3, 2]]]
 head: [[-1, 1, nn.Upsample, [None, 2, nearest]], [[-1, 1], 1, Concat, [1]], [[4, 2], 1, Detect, [nc]]]

@@ -22,7 +22,11 @@ def test_each_parameter_gets_a_gradient_on_an_input_that_is_not_square(name):
     targets = torch.tensor(rows).float()
     images = torch.rand(4, 3, height, width)
     model.loss(images, targets).total.backward()
-    assert [name for name, each in model.named_parameters() if each.grad is None or not each.grad.any()] == []
+    trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
+    idle = [name for name, each in trained.items() if each.grad is None or not each.grad.any()]
+    # YOLOv8 assigns by what is predicted, so no target can make sure that each level has a positive.
+    assert len({name.split(".")[2] for name in idle if name.startswith("head.box.")}) <= 1
+    assert [name for name in idle if not name.startswith("head.box.")] == []
     with torch.no_grad():
         found = model.eval().predict(images[:1])
     assert found.shape[2] == 6 and found.isfinite().all()

@@ -310,8 +310,8 @@ def test_two_commands_train_each_run_once(own, scenes, tiny, tmp_path):
         for _ in range(2)
     ]
     said = "".join(each.communicate()[1] for each in pair)
-    assert [each.returncode for each in pair] == [0, 0] and said.count("epoch 1/1") == 3
-    assert [state for _, state in states(tmp_path)] == ["done"] * 3
+    assert [each.returncode for each in pair] == [0, 0] and said.count("epoch 1/1") == 4
+    assert [state for _, state in states(tmp_path)] == ["done"] * 4
 
 
 def test_a_held_run_is_listed_as_running(reproduce, tmp_path):

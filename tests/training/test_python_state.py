@@ -125,3 +125,15 @@ def test_a_lazy_mapping_is_not_made_to_load():
     before = PythonState(model)
     model.registry["count"] = 1
     assert PythonState(model).change_since(before) == "registry.count"
+
+
+def test_a_placeholder_that_refuses_every_attribute_is_passed_over():
+    class Placeholder:
+        __slots__ = ()
+
+        def __getattr__(self, name):
+            raise RuntimeError(name)
+
+    model = nn.Module()
+    model.later = Placeholder()
+    assert PythonState(model).change_since(PythonState(model)) is None

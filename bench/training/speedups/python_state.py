@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 
 # Their code keeps nothing between steps that changes what a step computes.
-LIBRARIES = sys.stdlib_module_names | {"bench", "numba", "numpy", "torch", "torchvision", "transformers"}
+LIBRARIES = sys.stdlib_module_names | {"bench", "numba", "numpy", "timm", "torch", "torchvision", "transformers"}
 
 Number = bool | int | float
 
@@ -139,7 +139,8 @@ def _attribute_names(whole: Any) -> list[str]:
         return []
     own_classes = [each for each in type(whole).__mro__ if _is_users(each)]
     slots = [name for each in own_classes for name, slot in vars(each).items() if type(slot) is MemberDescriptorType]
-    return [*getattr(whole, "__dict__", ()), *slots, "__class__"]
+    has_dict = any("__dict__" in vars(each) for each in type(whole).__mro__)  # asking it could run its `__getattr__`
+    return [*(vars(whole) if has_dict else ()), *slots, "__class__"]
 
 
 def _globals_of(function: FunctionType) -> Iterator[tuple[str, Place]]:
