@@ -75,7 +75,8 @@ def test_one_failed_run_does_not_stop_the_rest(own, reproduce, tmp_path, jobs):
     edit(own / "blocks.py", "        return x +", "        assert not len(x), 'my slip'\n        return x +")
     edit(own / "paper.yaml", "  Baseline: []\n  Gate: [gate]", "  Gate: [gate]\n  Baseline: []")
     with pytest.raises(
-        bench.TrainingError, match=r"1 of 2 runs failed[\s\S]*Row Gate: AssertionError: my slip"
+        bench.TrainingError,
+        match=r"1 of 2 runs failed[\s\S]*Row Gate: .*blocks.py, line 19.*\s+AssertionError: my slip",
     ) as caught:
         reproduce("Gate", "Baseline", jobs=jobs)
     with open(str(caught.value).split("Its log is ")[1]) as log:  # noqa: PTH123

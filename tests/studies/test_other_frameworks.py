@@ -72,7 +72,7 @@ from bench.training.external.surroundings import for_a_framework
 
 signal.signal(signal.SIGTERM, lambda *_: None)
 here = Path(__file__).parent
-with for_a_framework(here, here / "log.txt", here):
+with for_a_framework(here, here / "log.txt"):
     child = multiprocessing.Process(target=lambda: os.kill(os.getpid(), signal.SIGTERM))
     child.start()
     child.join()
@@ -122,7 +122,8 @@ def test_a_function_is_launched_scored_resumed_and_held_against_its_code(tmp_pat
     monkeypatch.setenv("FAIL", "1")
     with pytest.raises(bench.TrainingError, match="1 of 2 runs failed") as failure:
         bench.reproduce("mine", data=scenes, seeds=2, workspace=tmp_path)
-    assert "trainer.py, line 16, in train: framework.fit(None)\n    ValueError: no model" in str(failure.value)
+    assert "trainer.py, line 16, in train: framework.fit(None)\n" in str(failure.value)
+    assert "\n    ValueError: no model" in str(failure.value) and "bench/training" not in str(failure.value)
     assert "chatter" not in "".join(capfd.readouterr())
     assert "framework" not in sys.modules
 
